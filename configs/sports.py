@@ -1,0 +1,10 @@
+"""Sports & Outdoors, with the paper's settings."""
+
+from revsum_jax.config import Config, DataConfig, ModelConfig
+
+
+def get_config() -> Config:
+    return Config(
+        data=DataConfig(dataset="sports", split="paper", vectors="glove.840B.300d"),
+        model=ModelConfig(dropout=0.2),
+    )

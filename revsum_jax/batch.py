@@ -1,0 +1,28 @@
+"""What the input pipeline hands to a model."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+Array = jax.Array | np.ndarray
+
+STARS = 5
+PADDING_ID = 0
+FILLER_ROW = -1
+
+
+class Tokens(NamedTuple):
+    """Texts padded on the right to one width."""
+
+    ids: Array  # int32[batch, width]
+    lengths: Array  # int32[batch], from 0 to width
+
+
+class Batch(NamedTuple):
+    """Reviews of one length bucket, completed with empty filler rows where too few are left."""
+
+    review: Tokens
+    summary: Tokens
+    labels: Array  # int32[batch], stars minus one
+    rows: Array  # int32[batch], each review's index in its split, or FILLER_ROW

@@ -1,0 +1,1 @@
+"""Step timing, the stock Flax peer, and the check of a new device."""

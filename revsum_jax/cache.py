@@ -1,0 +1,56 @@
+"""The folder for what can be made again: downloads, token arrays and compiled programs."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import filelock
+
+# Raise this when the reader, the cleaner or a cached layout changes.
+_CACHE_VERSION = 1
+
+
+def cache_root() -> Path:
+    """`$REVSUM_CACHE`, or else `revsum-jax` in the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "revsum-jax"
+    return Path(os.environ.get("REVSUM_CACHE") or default).expanduser()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for these JSON-like `inputs`, built on first use.
+
+    It appears whole or not at all. A job that wants it meanwhile waits for the one building it.
+    """
+    key = hashlib.sha256(json.dumps([_CACHE_VERSION, inputs]).encode()).hexdigest()[:32]
+    folder = cache_root() / kind / key
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)  # Left by a job that was killed.
+            partial.mkdir()
+            try:
+                build(partial)
+                partial.rename(folder)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return folder
+
+
+def enable_compilation_cache() -> None:
+    """Keeps compiled programs between processes, in JAX's own folder if the user set one."""
+    import jax
+
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_root() / "xla"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -1,0 +1,42 @@
+"""The `revsum` command: argument parsing and printing."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from revsum_jax.cli.arguments import parse_arguments
+from revsum_jax.errors import UserError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns its exit status."""
+    _log_to_stderr()
+    try:
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        arguments.run_command(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would fail again flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"revsum: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("revsum: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("revsum_jax")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_AboveProgressBars()]
+    logger.propagate = False  # Abseil gives the root logger a handler of its own.

@@ -1,0 +1,93 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Callable, Sequence
+
+from revsum_jax import __version__
+from revsum_jax.cli import commands
+from revsum_jax.config.loading import built_in_configs
+from revsum_jax.errors import UserError
+
+_OVERRIDE_PREFIX = "--config."
+_FILE_HELP = "reviews as JSON Lines, gzipped or not; - is standard input"
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """The parsed flags, with `--config.a.b=value` ones gathered in `overrides`."""
+    overrides, others = {}, []
+    remaining = iter(argv)
+    for argument in remaining:
+        if not argument.startswith(_OVERRIDE_PREFIX):
+            others.append(argument)
+            continue
+        name, equals, value = argument.removeprefix(_OVERRIDE_PREFIX).partition("=")
+        if not equals and (value := next(remaining, "--")).startswith("--"):
+            raise UserError(f"{argument} needs a value, as in {argument}=VALUE.")
+        overrides[name] = value
+    parser = _parser()
+    arguments = parser.parse_args(others, argparse.Namespace(overrides=overrides))
+    if overrides and "config" not in arguments:
+        parser.error(f"{arguments.command} takes no {_OVERRIDE_PREFIX}* flags")
+    return arguments
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="revsum", description="Predict a review's star rating from its text and summary."
+    )
+    parser.add_argument("--version", action="version", version=f"revsum-jax {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        subparser = subparsers.add_parser(
+            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        subparser.set_defaults(run_command=run)
+        return subparser
+
+    train = command(commands.train)
+    _add_config(train)
+    train.add_argument("--workdir", metavar="RUN", help="the run folder (runs/<config name>)")
+    _add_json(train)
+
+    evaluate = command(commands.evaluate)
+    _add_run_and_file(evaluate)
+    _add_json(evaluate)
+
+    _add_run_and_file(command(commands.predict))
+
+    inspect = command(commands.inspect)
+    inspect.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    output = inspect.add_mutually_exclusive_group()
+    _add_json(output)
+    output.add_argument("--records", action="store_true", help="print the usable rows, cleaned")
+
+    bench = command(commands.bench)
+    _add_config(bench)
+    bench.add_argument("--peers", action="store_true", help="add stock Flax on the same buckets")
+    bench.add_argument("--rounds", type=_count, default=3, help="timings of each bucket (3)")
+    _add_json(bench)
+    return parser
+
+
+def _add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", required=True, help=f"a Python file, or one of {', '.join(built_in_configs())}"
+    )
+    parser.epilog = "Override any field with a flag such as --config.train.max_steps=200."
+
+
+def _add_run_and_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run folder")
+    parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    parser.add_argument("--batch-size", type=_count, help="reviews per device call (the run's)")
+
+
+def _add_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(text)

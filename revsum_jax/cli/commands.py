@@ -1,0 +1,67 @@
+"""One function per command. Each imports what it needs, so that `--help` loads no JAX."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import revsum_jax
+from revsum_jax.cache import enable_compilation_cache
+from revsum_jax.cli import formatting
+from revsum_jax.config import load_config
+
+
+def train(arguments: Namespace) -> None:
+    """Prepare the data, train or resume, and score the best dev checkpoint on test."""
+    config = load_config(arguments.config, arguments.overrides)
+    from revsum_jax.training.experiment import run_experiment
+
+    enable_compilation_cache()
+    workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
+    _show(arguments, run_experiment(config, workdir), formatting.training_results)
+
+
+def evaluate(arguments: Namespace) -> None:
+    """Score a run on a file of rated reviews."""
+    from revsum_jax.inference.files import evaluate_file
+
+    enable_compilation_cache()
+    predictor = revsum_jax.load(arguments.run, batch_size=arguments.batch_size)
+    _show(arguments, evaluate_file(predictor, arguments.file), formatting.scores)
+
+
+def predict(arguments: Namespace) -> None:
+    """Rate every row of a file, as JSON Lines in the same order."""
+    from revsum_jax.inference.files import predict_file
+
+    enable_compilation_cache()
+    predictor = revsum_jax.load(arguments.run, batch_size=arguments.batch_size)
+    for prediction in predict_file(predictor, arguments.file):
+        print(json.dumps(prediction))
+
+
+def inspect(arguments: Namespace) -> None:
+    """Count a file's usable and skipped rows, ratings and lengths."""
+    from revsum_jax.data.inspection import describe_file
+    from revsum_jax.data.readers import usable_reviews
+
+    if arguments.records:
+        for _, review in usable_reviews(arguments.file):
+            print(json.dumps(review._asdict()))
+    else:
+        _show(arguments, describe_file(arguments.file), formatting.file_description)
+
+
+def bench(arguments: Namespace) -> None:
+    """Time the training step beside stock Flax. Downloads nothing."""
+    config = load_config(arguments.config, arguments.overrides)
+    from revsum_jax.bench.timing import benchmark
+
+    # No compilation cache here: it would hide the compile time being reported.
+    report = benchmark(config, peers=arguments.peers, rounds=arguments.rounds)
+    _show(arguments, report, formatting.benchmark)
+
+
+def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:
+    print(json.dumps(result) if arguments.json else as_text(result))

@@ -1,0 +1,21 @@
+"""Typed, frozen experiment settings. A config file's `get_config()` returns a `Config`."""
+
+from revsum_jax.config.loading import load_config
+from revsum_jax.config.schema import (
+    Config,
+    DataConfig,
+    ModelConfig,
+    OptimizerConfig,
+    RuntimeConfig,
+    TrainConfig,
+)
+
+__all__ = [
+    "Config",
+    "DataConfig",
+    "ModelConfig",
+    "OptimizerConfig",
+    "RuntimeConfig",
+    "TrainConfig",
+    "load_config",
+]

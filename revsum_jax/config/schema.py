@@ -1,0 +1,102 @@
+"""Every setting, with its default. Sizes and the optimiser default to the paper's."""
+
+import dataclasses
+from typing import Annotated, Literal
+
+from revsum_jax.config.fields import Fraction, NonNegative, Positive, Rule, check_fields
+from revsum_jax.errors import UserError
+
+Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
+Count = Annotated[int, Positive]
+Dataset = Literal["toys", "sports", "movies", "music", "marc", "synthetic"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DataConfig:
+    dataset: Dataset | None = None  # Where the reviews come from unless `path` is set.
+    path: str | None = None
+    dev_path: str | None = None
+    test_path: str | None = None
+    split: Literal["paper", "random"] = "random"
+    split_seed: Seed = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
+    snap_url: str = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
+    vectors: str | None = None  # A GloVe file or download name; None selects SentencePiece.
+    vocab_size: Count = 16_000  # SentencePiece only, as is `lowercase`.
+    lowercase: bool = True
+    max_review_words: Count = 256
+    max_summary_words: Count = 16
+    # Widths in tokens that batches are padded to; the length limit is the last bucket.
+    buckets: tuple[Count, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
+    pipeline: Literal["auto", "tf_data", "device"] = "auto"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    name: str = "review_centric"
+    embedding_size: Count = 300  # Pretrained vectors bring their own width.
+    freeze_vectors: bool = True  # Applies to pretrained vectors only.
+    hidden_size: Count = 256  # Per direction.
+    layers: Count = 2
+    heads: Count = 1
+    dropout: Annotated[float, Fraction] = 0.0
+    # The next two select the published code's form where it departs from the paper.
+    residual: Literal["states", "query"] = "states"
+    project_between_layers: bool = False
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OptimizerConfig:
+    learning_rate: Annotated[float, Positive] = 3e-4
+    warmup_steps: Annotated[int, NonNegative] = 0
+    # Apart from the length of training, so that extending a run leaves its past as it was.
+    decay_epochs: Annotated[float, Positive] | None = None
+    final_rate_fraction: Annotated[float, Fraction] = 0.02
+    weight_decay: Annotated[float, NonNegative] = 0.0
+    max_gradient_norm: Annotated[float, Positive] | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainConfig:
+    batch_size: Count = 128  # Over all devices.
+    epochs: Count = 10
+    max_steps: Count | None = None  # Takes the place of `epochs`.
+    bucket_run: Count = 4  # Consecutive steps that share a bucket.
+    select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
+    eval_every: Count = 100
+    checkpoint_every: Count = 500
+    log_every: Count = 20
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RuntimeConfig:
+    platform: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    devices: Count | None = None  # None takes all local devices.
+    parallelism: Literal["shard_map", "pmap"] = "shard_map"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    lstm: Literal["auto", "scan", "reference"] = "auto"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    seed: Seed = 0
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    train: TrainConfig = TrainConfig()
+    runtime: RuntimeConfig = RuntimeConfig()
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        data, model = self.data, self.model
+        if 2 * model.hidden_size % model.heads:
+            raise UserError(
+                f"model.heads ({model.heads}) must divide the states' width, "
+                f"twice model.hidden_size ({2 * model.hidden_size})."
+            )
+        if (data.dev_path or data.test_path) and not all(
+            (data.path, data.dev_path, data.test_path)
+        ):
+            raise UserError(
+                "Ready-made splits need all three of data.path, data.dev_path and "
+                "data.test_path. Set data.path alone to have it split."
+            )

@@ -1,0 +1,105 @@
+"""Tokenised reviews as flat arrays with offsets: in memory, on disk or on a device."""
+
+import hashlib
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from revsum_jax.batch import FILLER_ROW, PADDING_ID, Array, Batch, Tokens
+from revsum_jax.data.records import Review
+from revsum_jax.data.vocabulary import TokenLists, Vocabulary
+
+
+class Texts(NamedTuple):
+    tokens: Array  # Every text's ids end to end, then one padding id, so it is never empty.
+    starts: Array  # int[texts]
+    lengths: Array  # int32[texts]
+
+
+class Split(NamedTuple):
+    review: Texts
+    summary: Texts
+    labels: Array  # int32[texts], stars minus one
+
+
+def gather_batch(split: Split, rows: Array, review_width: int, summary_width: int) -> Batch:
+    """Pads the given rows into a batch. Runs on NumPy arrays, and on JAX's under `jit`."""
+    xp = rows.__array_namespace__()
+    real = rows != FILLER_ROW
+
+    def pad(texts: Texts, width: int) -> Tokens:
+        lengths = xp.where(real, texts.lengths[rows], 0)
+        positions = xp.arange(width)
+        inside = positions < lengths[:, None]
+        indices = xp.where(inside, texts.starts[rows][:, None] + positions, len(texts.tokens) - 1)
+        return Tokens(texts.tokens[indices].astype(xp.int32), lengths)
+
+    labels = xp.where(real, split.labels[rows], 0)
+    return Batch(pad(split.review, review_width), pad(split.summary, summary_width), labels, rows)
+
+
+def encode_split(vocabulary: Vocabulary, reviews: Sequence[Review]) -> Split:
+    """Tokenises reviews in memory."""
+    dtype = token_dtype(vocabulary)
+    review, summary = (
+        _texts(_flatten([*ids, [PADDING_ID]], dtype), _lengths(ids))
+        for ids in vocabulary.encode(reviews)
+    )
+    return Split(review, summary, np.array([r.rating - 1 for r in reviews], np.int32))
+
+
+def append_split(prefix: Path, split: Split) -> None:
+    """Adds to the files that start with `prefix`, so that a corpus is written piece by piece."""
+    for field, texts in (("review", split.review), ("summary", split.summary)):
+        with prefix.with_suffix(f".{field}.tokens").open("ab") as file:
+            file.truncate(max(0, file.tell() - texts.tokens.itemsize))  # The closing padding id.
+            file.write(texts.tokens.tobytes())
+        _append(prefix.with_suffix(f".{field}.lengths"), texts.lengths)
+    _append(prefix.with_suffix(".labels"), split.labels)
+
+
+def map_split(prefix: Path, vocabulary: Vocabulary) -> Split:
+    """Memory-maps what `append_split` wrote."""
+    review, summary = (
+        _texts(
+            np.memmap(prefix.with_suffix(f".{field}.tokens"), token_dtype(vocabulary), "r"),
+            np.fromfile(prefix.with_suffix(f".{field}.lengths"), np.int32),
+        )
+        for field in ("review", "summary")
+    )
+    return Split(review, summary, np.fromfile(prefix.with_suffix(".labels"), np.int32))
+
+
+def split_digest(split: Split) -> str:
+    """Equal for the same reviews in the same order, whatever file or layout they came from."""
+    digest = hashlib.sha256()
+    for array in jax.tree.leaves(split):
+        digest.update(array.data)
+    return digest.hexdigest()
+
+
+def token_dtype(vocabulary: Vocabulary) -> type[np.integer]:
+    return np.uint16 if vocabulary.tokenizer.vocab_size <= 2**16 else np.int32
+
+
+def _texts(tokens: np.ndarray, lengths: np.ndarray) -> Texts:
+    if lengths.sum() + 1 != len(tokens):
+        raise ValueError("the tokens and their lengths disagree")
+    return Texts(np.asarray(tokens), np.cumsum(lengths, dtype=np.int64) - lengths, lengths)
+
+
+def _flatten(ids: TokenLists, dtype: type[np.integer]) -> np.ndarray:
+    return np.fromiter(itertools.chain.from_iterable(ids), dtype)
+
+
+def _lengths(ids: TokenLists) -> np.ndarray:
+    return np.fromiter(map(len, ids), np.int32)
+
+
+def _append(path: Path, array: Array) -> None:
+    with path.open("ab") as file:
+        file.write(array.tobytes())

@@ -1,0 +1,101 @@
+"""Prepares a source once: a vocabulary from its training split, then token arrays for all three."""
+
+import dataclasses
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from revsum_jax.cache import cached_folder, file_digest
+from revsum_jax.config import DataConfig
+from revsum_jax.data.arrays import Split, append_split, encode_split, map_split, split_digest
+from revsum_jax.data.records import Review
+from revsum_jax.data.sources import Source
+from revsum_jax.data.splits import SPLITS
+from revsum_jax.data.vectors import vectors_file
+from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, learn_words
+from revsum_jax.errors import UserError
+from revsum_jax.progress import progress
+
+logger = logging.getLogger(__name__)
+
+_CHUNK_REVIEWS = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    vocabulary: Vocabulary
+    splits: dict[str, Split]
+    digests: dict[str, str]  # Of each split's token arrays.
+
+
+def prepare_vocabulary(source: Source, config: DataConfig) -> Vocabulary:
+    """Learns the vocabulary from the training split alone, or finds it in the cache."""
+    vectors_path = vectors_file(config.vectors) if config.vectors else None
+
+    def build(folder: Path) -> None:
+        reviews = _training_reviews(source)
+        if vectors_path:
+            learn_words(reviews, config, vectors_path).save(folder)
+        else:
+            learn_subwords(reviews, config).save(folder)
+
+    settings = file_digest(vectors_path) if vectors_path else [config.vocab_size, config.lowercase]
+    inputs = [source.identity, settings, config.max_review_words, config.max_summary_words]
+    vocabulary = Vocabulary.load(cached_folder("vocabulary", inputs, build))
+    if vocabulary.coverage:
+        logger.info(
+            "The vectors cover %.1f%% of the training tokens and %.1f%% of the distinct words; "
+            "the others are dropped.",
+            100 * vocabulary.coverage["tokens"],
+            100 * vocabulary.coverage["words"],
+        )
+    return vocabulary
+
+
+def prepare_corpus(source: Source, vocabulary: Vocabulary) -> Corpus:
+    """Tokenises the source, or finds it in the cache, and memory-maps the result."""
+    inputs = [source.identity, vocabulary.digest()]
+    folder = cached_folder("tokens", inputs, lambda folder: _tokenise(source, vocabulary, folder))
+    try:
+        splits = {name: map_split(folder / name, vocabulary) for name in SPLITS}
+        digests = json.loads((folder / "digests.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError(f"The cached corpus {folder} is damaged ({error}). Delete it.") from error
+    if len(np.unique(splits["dev"].labels)) == 1 < len(np.unique(splits["train"].labels)):
+        logger.warning(
+            "Every dev review has the same rating. If %s is sorted, set data.split=random.",
+            source.name,
+        )
+    return Corpus(vocabulary, splits, digests)
+
+
+def _training_reviews(source: Source) -> Iterator[Review]:
+    found = False
+    for split, review in progress(source.read(), "Learning the vocabulary", "reviews"):
+        if split == "train":
+            found = True
+            yield review
+    if not found:
+        raise _empty_split(source, "train")
+
+
+def _tokenise(source: Source, vocabulary: Vocabulary, folder: Path) -> None:
+    pending: dict[str, list[Review]] = {name: [] for name in SPLITS}
+    for name, review in progress(source.read(), "Tokenising", "reviews"):
+        if len(pending[name]) == _CHUNK_REVIEWS:
+            append_split(folder / name, encode_split(vocabulary, pending[name]))
+            pending[name].clear()
+        pending[name].append(review)
+    for name, reviews in pending.items():
+        if not reviews:
+            raise _empty_split(source, name)
+        append_split(folder / name, encode_split(vocabulary, reviews))
+    digests = {name: split_digest(map_split(folder / name, vocabulary)) for name in SPLITS}
+    (folder / "digests.json").write_text(json.dumps(digests))
+
+
+def _empty_split(source: Source, name: str) -> UserError:
+    return UserError(f"The {name} split of {source.name} has no usable review.")

@@ -1,0 +1,95 @@
+"""Which rows make up which batch. A training batch is a pure function of (corpus, seed, step)."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from revsum_jax.batch import FILLER_ROW, STARS, Array, Batch
+from revsum_jax.data.arrays import Split, gather_batch
+from revsum_jax.data.vocabulary import Vocabulary
+
+
+class Shapes(NamedTuple):
+    """The batch shapes that can occur, which bound the number of compilations."""
+
+    batch_size: int
+    review_widths: tuple[int, ...]  # Ascending.
+    summary_width: int
+
+    @classmethod
+    def of(cls, batch_size: int, buckets: Sequence[int], vocabulary: Vocabulary) -> "Shapes":
+        limit = vocabulary.review_limit
+        widths = sorted({min(width, limit) for width in (*buckets, limit)})
+        return cls(batch_size, tuple(widths), vocabulary.summary_limit)
+
+    def width_for(self, lengths: Array) -> np.ndarray:
+        """The narrowest bucket that holds each length."""
+        return np.take(self.review_widths, np.searchsorted(self.review_widths, lengths))
+
+
+class PlannedBatch(NamedTuple):
+    rows: np.ndarray  # int32[batch_size]
+    width: int
+
+
+class TrainingPlan:
+    """Each epoch visits every review once, in batches of similar length and in random order."""
+
+    def __init__(self, split: Split, shapes: Shapes, seed: int, bucket_run: int) -> None:
+        self.split, self.shapes = split, shapes
+        self.steps_per_epoch = math.ceil(len(split.labels) / shapes.batch_size)
+        self._seed, self._bucket_run = seed, bucket_run
+        self._widths = shapes.width_for(split.review.lengths)
+        self.epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
+
+    def __getitem__(self, step: int) -> PlannedBatch:
+        """The batch of a step, counted from 0."""
+        epoch, position = divmod(step, self.steps_per_epoch)
+        return self.epoch(epoch)[position]
+
+    def batch(self, step: int) -> Batch:
+        return gather_batch(self.split, *self[step], self.shapes.summary_width)
+
+    def _plan_epoch(self, epoch: int) -> list[PlannedBatch]:
+        # Unlike Generator's, RandomState's stream is fixed across NumPy versions.
+        rng = np.random.RandomState([self._seed, epoch])
+        rows = rng.permutation(len(self._widths))
+        rows = rows[np.argsort(self._widths[rows], kind="stable")]
+        # A bucket's leftover rows join the next one up, so only the last batch needs filler.
+        runs: list[list[PlannedBatch]] = []
+        for batch_rows in _cut(rows, self.shapes.batch_size):
+            width = int(self._widths[batch_rows[batch_rows != FILLER_ROW]].max())
+            if not runs or len(runs[-1]) == self._bucket_run or runs[-1][0].width != width:
+                runs.append([])
+            runs[-1].append(PlannedBatch(batch_rows, width))
+        return [batch for index in rng.permutation(len(runs)) for batch in runs[index]]
+
+
+def predict_split(forward: Callable[[Batch], Array], split: Split, shapes: Shapes) -> np.ndarray:
+    """`forward`'s float32[rows, stars] outputs for a whole split, in its own order."""
+    # All are dispatched before any is read, which keeps the device busy.
+    dispatched = [
+        (rows, forward(gather_batch(split, rows, width, shapes.summary_width)))
+        for rows, width in _inference_plan(split, shapes)
+    ]
+    results = np.empty((len(split.labels), STARS), np.float32)
+    for rows, outputs in dispatched:
+        real = rows != FILLER_ROW
+        results[rows[real]] = np.asarray(outputs)[real]
+    return results
+
+
+def _inference_plan(split: Split, shapes: Shapes) -> Iterator[PlannedBatch]:
+    # No row leaves its own bucket, so even its rounding is the same among any batch mates.
+    widths = shapes.width_for(split.review.lengths)
+    for width in shapes.review_widths:
+        for rows in _cut(np.flatnonzero(widths == width), shapes.batch_size):
+            yield PlannedBatch(rows, width)
+
+
+def _cut(rows: np.ndarray, batch_size: int) -> np.ndarray:
+    filled = np.pad(rows, (0, -len(rows) % batch_size), constant_values=FILLER_ROW)
+    return filled.astype(np.int32).reshape(-1, batch_size)

@@ -1,0 +1,127 @@
+"""Streams rows from JSON Lines files in the Amazon 2014 and MARC layouts."""
+
+import gzip
+import itertools
+import json
+import logging
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from revsum_jax.data.records import Review, Row, Skipped
+from revsum_jax.data.text import clean
+from revsum_jax.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+# Amazon 2014, MARC, and what `revsum inspect --records` writes.
+_REVIEW_FIELDS = ("reviewText", "review_body", "review")
+_SUMMARY_FIELDS = ("summary", "review_title")
+_RATING_FIELDS = ("overall", "stars", "rating")
+_LAYOUT_ROWS = 1000  # How far to look for a review field before calling the layout unknown.
+
+_DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand inside a string.
+
+
+def existing_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if not path.is_file():
+        raise UserError(f"{name} {'is not a regular file' if path.exists() else 'does not exist'}.")
+    return path
+
+
+def usable_reviews(
+    path: str | os.PathLike[str], skipped: Skipped | None = None
+) -> Iterator[tuple[int, Review]]:
+    """Each usable review with its index among all rows. The others are counted in `skipped`."""
+    skipped = Skipped() if skipped is None else skipped
+    kept = 0
+    for review in skipped.sift(read_rows(path)):
+        yield kept + skipped.counts.total(), review
+        kept += 1
+    if skipped.counts.total() > kept:
+        raise UserError(f"Most rows of {path} are unusable: {skipped}.")
+    if not kept:
+        raise UserError(f"{path} has no reviews.")
+    if skipped.counts:
+        logger.warning("Skipped rows of %s: %s.", path, skipped)
+
+
+def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
+    """One row per non-blank line, in order. "-" is standard input; "*.gz" is decompressed."""
+    parsed = ((number, _parse(line)) for number, line in read_lines(path))
+    head = list(itertools.islice(parsed, _LAYOUT_ROWS))
+    if head:
+        _check_layout(path, [fields for _, fields in head if fields is not None])
+    for number, fields in itertools.chain(head, parsed):
+        yield _row(number, fields)
+
+
+def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
+    """The non-blank lines, with their numbers."""
+    opener: Any = gzip.open if str(path).lower().endswith(".gz") else open
+    try:
+        source = os.dup(sys.stdin.fileno()) if path == "-" else path
+        with opener(source, "rt", encoding="utf-8-sig") as file:
+            yield from ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8, "
+            "or give it a name ending in .gz if it is gzipped."
+        ) from error
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise UserError(f"{path} is truncated, damaged or not gzip: {error}.") from error
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def _parse(line: str) -> dict[str, Any] | None:
+    try:
+        fields = _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return None
+    return fields if isinstance(fields, dict) else None
+
+
+def _check_layout(path: object, head: list[dict[str, Any]]) -> None:
+    if not head:
+        raise UserError(f"{path} is not JSON Lines: each line must be one JSON object.")
+    names = {name for fields in head for name in fields}
+    # Beside unknown fields, no review field means that the text is under another name.
+    if names.isdisjoint(_REVIEW_FIELDS) and names - {*_SUMMARY_FIELDS, *_RATING_FIELDS}:
+        raise UserError(
+            f"{path} has no review text field ({', '.join(_REVIEW_FIELDS)}). "
+            f"Its fields are: {', '.join(map(repr, sorted(names)[:30]))}."
+        )
+
+
+def _row(line: int, fields: dict[str, Any] | None) -> Row:
+    if fields is None:
+        return Row(line, None, "invalid_json")
+    texts = [_first(fields, _REVIEW_FIELDS), _first(fields, _SUMMARY_FIELDS)]
+    if any(isinstance(text, list | dict) for text in texts):
+        return Row(line, None, "invalid_text")
+    review, summary = ("" if text is None else clean(str(text)) for text in texts)
+    given_rating = _first(fields, _RATING_FIELDS)
+    content = Review(review, summary, _stars(given_rating))
+    if not review:
+        return Row(line, content, "missing_review")
+    if not content.rating:
+        return Row(line, content, "missing_rating" if given_rating is None else "invalid_rating")
+    return Row(line, content, None)
+
+
+def _first(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((fields[name] for name in names if fields.get(name) is not None), None)
+
+
+def _stars(value: Any) -> int:
+    """1 to 5 from 5, 5.0 or "5"; 0 from anything else."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        return 0
+    return int(number) if number in (1, 2, 3, 4, 5) else 0

@@ -1,0 +1,94 @@
+"""Where a config's reviews come from: local files, a SNAP download or the synthetic corpus."""
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from revsum_jax.cache import file_digest
+from revsum_jax.config import DataConfig
+from revsum_jax.data import synthetic
+from revsum_jax.data.downloads import fetch_snap
+from revsum_jax.data.readers import existing_file, read_lines, usable_reviews
+from revsum_jax.data.records import Review
+from revsum_jax.data.splits import PAPER_HOLDOUT, SPLITS, paper_split, random_split
+from revsum_jax.errors import UserError
+
+_MARC_HELP = (
+    "MARC can't be downloaded automatically. Get dataset_en_train.json, dataset_en_dev.json and "
+    "dataset_en_test.json (gzipped or not) from a copy of the Multilingual Amazon Reviews Corpus, "
+    "and pass them as --config.data.path, --config.data.dev_path and --config.data.test_path."
+)
+
+
+class Source(NamedTuple):
+    name: str  # For messages and results.
+    identity: object  # JSON that changes whenever the reviews or their split would.
+    read: Callable[
+        [], Iterator[tuple[str, Review]]
+    ]  # Streams (split, review), any number of times.
+
+
+def open_source(config: DataConfig) -> Source:
+    if config.path and config.dev_path and config.test_path:
+        return _three_files([config.path, config.dev_path, config.test_path])
+    if config.path:
+        return _one_file(existing_file(config.path), config)
+    if config.dataset == "synthetic":
+        return Source("synthetic", ["synthetic", config.split_seed], lambda: _synthetic(config))
+    if config.dataset == "marc":
+        raise UserError(_MARC_HELP)
+    if config.dataset is None:
+        raise UserError("This config names no reviews. Pass --config.data.path=FILE.")
+    return _snap(config.dataset, config)
+
+
+def _three_files(names: list[str]) -> Source:
+    paths = [existing_file(name) for name in names]
+
+    def read() -> Iterator[tuple[str, Review]]:
+        for split, path in zip(SPLITS, paths, strict=True):
+            yield from ((split, review) for _, review in usable_reviews(path))
+
+    return Source(paths[0].name, [file_digest(path) for path in paths], read)
+
+
+def _one_file(path: Path, config: DataConfig) -> Source:
+    def read() -> Iterator[tuple[str, Review]]:
+        split_of: Callable[[int], str] = paper_split
+        if config.split == "random":
+            split_of = random_split(sum(1 for _ in read_lines(path)), config.split_seed)
+        index = 0
+        for index, review in usable_reviews(path):
+            yield split_of(index), review
+        if config.split == "paper" and index < 2 * PAPER_HOLDOUT:
+            raise UserError(
+                f"The paper's split holds out the first {2 * PAPER_HOLDOUT:,} rows, and {path} has "
+                "no reviews after them. Pass --config.data.split=random."
+            )
+
+    return Source(path.name, [file_digest(path), config.split, config.split_seed], read)
+
+
+def _snap(category: str, config: DataConfig) -> Source:
+    path = fetch_snap(category, config.snap_url)
+    local = _one_file(path, config)
+
+    def read() -> Iterator[tuple[str, Review]]:
+        try:
+            # The builder's splits are the paper's, and reading them back takes TensorFlow.
+            if config.split == "paper" and importlib.util.find_spec("tensorflow"):
+                from revsum_jax.data.snap import read_category
+
+                yield from read_category(category, config.snap_url)
+            else:
+                yield from local.read()
+        except UserError as error:
+            raise UserError(f"{error} Delete that file to download it again.") from error
+
+    return local._replace(read=read)
+
+
+def _synthetic(config: DataConfig) -> Iterator[tuple[str, Review]]:
+    for index, review in enumerate(synthetic.reviews(6000, config.split_seed)):
+        yield paper_split(index), review

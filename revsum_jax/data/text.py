@@ -1,0 +1,32 @@
+"""The one cleaner, and the paper's notion of a word."""
+
+import html
+import re
+
+# With its semicolon only: `html.unescape` alone would also rewrite "cut&copy".
+_ENTITY = re.compile(r"&#?\w{1,32};")
+# Known tags only, so that "<3" and "a < b > c" survive.
+_TAG = re.compile(
+    r"</?(?:br|p|b|i|u|a|em|strong|div|span|ul|ol|li)(?:\s+[\w-]+=[^<>]{0,2000})?\s*/?>",
+    re.IGNORECASE,
+)
+_WORD = re.compile(
+    r"""(?i:n't|'(?:s|re|ve|ll|d|m))\b  # Clitics.
+    | \d+(?:[.,:/]\d+)+                 # 1,000 and 4.5 and 3/4.
+    | \w+(?:-\w+)*
+    | \.{2,} | -{2,} | \S""",
+    re.VERBOSE,
+)
+
+
+def clean(text: str) -> str:
+    """Drops HTML tags, decodes entities and collapses white space."""
+    text = _TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    # JSON can spell half an emoji, which no tokenizer takes.
+    return " ".join(text.encode(errors="replace").decode().split())
+
+
+def split_words(text: str) -> list[str]:
+    """Cased words and punctuation in the Treebank style that GloVe uses: do n't, it 's."""
+    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return _WORD.findall(text.replace("n't", " n't").replace("N'T", " N'T"))

@@ -1,0 +1,91 @@
+"""Text to token ids: SentencePiece subwords, or whole words for pretrained vectors."""
+
+import io
+import json
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, Protocol
+
+import sentencepiece
+
+from revsum_jax.batch import PADDING_ID
+from revsum_jax.data.text import split_words
+from revsum_jax.errors import UserError
+
+
+class Tokenizer(Protocol):
+    """Id 0 is padding, which no text encodes to."""
+
+    filename: ClassVar[str]
+
+    def __init__(self, serialized: bytes) -> None: ...
+
+    @property
+    def serialized(self) -> bytes: ...
+
+    @property
+    def vocab_size(self) -> int: ...
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]: ...
+
+
+class SubwordTokenizer:
+    """SentencePiece with byte fallback, so that no text is unknown."""
+
+    filename: ClassVar[str] = "sentencepiece.model"
+
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialized)
+        self.vocab_size: int = self._processor.vocab_size()
+
+    @classmethod
+    def train(cls, texts: Iterable[str], vocab_size: int, *, lowercase: bool) -> "SubwordTokenizer":
+        """Learns at most `vocab_size` pieces. The same texts always give the same ones."""
+        model = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(texts),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=vocab_size,
+                hard_vocab_limit=False,
+                byte_fallback=True,
+                normalization_rule_name="nmt_nfkc_cf" if lowercase else "nmt_nfkc",
+                pad_id=PADDING_ID,
+                unk_id=1,
+                bos_id=2,
+                eos_id=3,
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            raise UserError(
+                f"SentencePiece could not learn data.vocab_size={vocab_size} pieces: {error}"
+            ) from error
+        return cls(model.getvalue())
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return self._processor.encode(list(texts))
+
+
+class WordTokenizer:
+    """Whole cased words. Unknown ones are dropped, as in the authors' code."""
+
+    filename: ClassVar[str] = "words.json"
+
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        self._ids = {word: index for index, word in enumerate(json.loads(serialized), 1)}
+        self.vocab_size = len(self._ids) + 1
+
+    @classmethod
+    def from_words(cls, words: Iterable[str]) -> "WordTokenizer":
+        """Numbers the words from 1."""
+        return cls(json.dumps(list(words)).encode())
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return [list(filter(None, map(self._ids.get, split_words(text)))) for text in texts]
+
+
+TOKENIZERS: dict[str, type[Tokenizer]] = {
+    tokenizer.filename: tokenizer for tokenizer in (SubwordTokenizer, WordTokenizer)
+}

@@ -1,0 +1,144 @@
+"""Everything that turns text into a model's input: the tokenizer, length limits and vectors."""
+
+import collections
+import dataclasses
+import hashlib
+import json
+import math
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from revsum_jax.config import DataConfig
+from revsum_jax.data.records import Review
+from revsum_jax.data.text import split_words
+from revsum_jax.data.tokenizers import TOKENIZERS, SubwordTokenizer, Tokenizer, WordTokenizer
+from revsum_jax.data.vectors import read_vectors
+from revsum_jax.errors import UserError
+
+Item = TypeVar("Item")
+TokenLists = list[list[int]]
+
+# SentencePiece learns from a sample of this many reviews, each cut to this many characters.
+_SAMPLE_REVIEWS = 100_000
+_SAMPLE_CHARACTERS = 1000
+_LIMIT_HEADROOM = 1.1  # For texts with more rare words than the average one.
+_MAX_PIECES_PER_WORD = 4  # Scripts written without spaces would otherwise ask for thousands.
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    tokenizer: Tokenizer
+    review_limit: int  # In tokens.
+    summary_limit: int
+    vectors: np.ndarray | None = None  # float32[vocab_size, width]
+    coverage: dict[str, float] | None = None  # Share of training "tokens" and "words" with vectors.
+
+    def encode(self, reviews: Sequence[Review]) -> tuple[TokenLists, TokenLists]:
+        """The reviews' ids and the summaries' ids, cut to the limits."""
+        # The model pools over the review, so a row with only a summary has that read as both.
+        bodies = self.tokenizer.encode([review.review or review.summary for review in reviews])
+        summaries = self.tokenizer.encode([review.summary for review in reviews])
+        return (
+            [ids[: self.review_limit] for ids in bodies],
+            [ids[: self.summary_limit] for ids in summaries],
+        )
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.tokenizer.serialized)
+        digest.update(f"{self.review_limit} {self.summary_limit}".encode())
+        if self.vectors is not None:
+            digest.update(self.vectors.data)
+        return digest.hexdigest()
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        (folder / self.tokenizer.filename).write_bytes(self.tokenizer.serialized)
+        if self.vectors is not None:
+            np.save(folder / "vectors.npy", self.vectors)
+        description = {
+            "tokenizer": self.tokenizer.filename,
+            "review_limit": self.review_limit,
+            "summary_limit": self.summary_limit,
+            "has_vectors": self.vectors is not None,
+            "coverage": self.coverage,
+            "digest": self.digest(),
+        }
+        (folder / "vocabulary.json").write_text(json.dumps(description, indent=2))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Vocabulary":
+        try:
+            description = json.loads((folder / "vocabulary.json").read_bytes())
+            filename = description["tokenizer"]
+            vocabulary = cls(
+                TOKENIZERS[filename]((folder / filename).read_bytes()),
+                description["review_limit"],
+                description["summary_limit"],
+                np.load(folder / "vectors.npy") if description["has_vectors"] else None,
+                description["coverage"],
+            )
+            if vocabulary.digest() != description["digest"]:
+                raise ValueError("its files have changed since they were saved")
+        except (OSError, ValueError, KeyError, RuntimeError, EOFError) as error:
+            raise UserError(f"The vocabulary in {folder} is damaged: {error}.") from error
+        return vocabulary
+
+
+def learn_subwords(reviews: Iterable[Review], config: DataConfig) -> Vocabulary:
+    """Trains SentencePiece, and sets limits in pieces that hold the configured number of words."""
+    shortened = ((r.review[:_SAMPLE_CHARACTERS], r.summary[:_SAMPLE_CHARACTERS]) for r in reviews)
+    bodies, summaries = zip(*reservoir_sample(shortened, _SAMPLE_REVIEWS), strict=True)
+    tokenizer = SubwordTokenizer.train(
+        filter(None, bodies + summaries), config.vocab_size, lowercase=config.lowercase
+    )
+    return Vocabulary(
+        tokenizer,
+        _limit_in_pieces(tokenizer, bodies, config.max_review_words),
+        _limit_in_pieces(tokenizer, summaries, config.max_summary_words),
+    )
+
+
+def learn_words(reviews: Iterable[Review], config: DataConfig, vectors_path: Path) -> Vocabulary:
+    """Keeps the reviews' words that have a vector, commonest first."""
+    counts: collections.Counter[str] = collections.Counter()
+    for review in reviews:
+        counts.update(split_words(f"{review.review} {review.summary}"))
+    found = read_vectors(vectors_path, counts)
+    if not found:
+        raise UserError(f"{vectors_path} has a vector for none of the training reviews' words.")
+    words = sorted(found, key=lambda word: -counts[word])
+    padding = np.zeros_like(found[words[0]])
+    return Vocabulary(
+        WordTokenizer.from_words(words),
+        config.max_review_words,
+        config.max_summary_words,
+        vectors=np.stack([padding, *map(found.__getitem__, words)]),
+        coverage={
+            "tokens": sum(counts[word] for word in words) / counts.total(),
+            "words": len(words) / len(counts),
+        },
+    )
+
+
+def reservoir_sample(items: Iterable[Item], size: int) -> list[Item]:
+    """A uniform sample of a stream, the same on every call. The stream may be sorted."""
+    rng = random.Random(0)
+    sample: list[Item] = []
+    for seen, item in enumerate(items, 1):
+        if seen <= size:
+            sample.append(item)
+        elif (slot := int(rng.random() * seen)) < size:
+            sample[slot] = item
+    return sample
+
+
+def _limit_in_pieces(tokenizer: Tokenizer, texts: Sequence[str], words: int) -> int:
+    texts = texts[:: max(1, len(texts) // 10_000)]
+    piece_count = sum(map(len, tokenizer.encode(texts)))
+    word_count = sum(len(split_words(text)) for text in texts)
+    pieces_per_word = min(max(piece_count / max(word_count, 1), 1), _MAX_PIECES_PER_WORD)
+    return 8 * math.ceil(words * pieces_per_word * _LIMIT_HEADROOM / 8)

@@ -1,0 +1,51 @@
+"""Scores of predicted ratings, all derived from one confusion matrix."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from revsum_jax.batch import STARS
+
+
+def confusion_matrix(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """int64[true, predicted] counts, from two arrays of stars minus one."""
+    cells = labels.astype(np.int64) * STARS + predicted
+    return np.bincount(cells, minlength=STARS * STARS).reshape(STARS, STARS)
+
+
+def scores(confusion: np.ndarray) -> dict[str, Any]:
+    """The JSON object of `revsum evaluate`."""
+    count = int(confusion.sum())
+    per_rating = confusion.sum(axis=1)
+    commonest = int(per_rating.argmax())
+    always_commonest = np.zeros_like(confusion)
+    always_commonest[:, commonest] = per_rating
+    return {
+        "count": count,
+        **_headline_scores(confusion),
+        "accuracy_interval": _wilson_interval(int(confusion.trace()), count),
+        "majority": {"rating": commonest + 1, **_headline_scores(always_commonest)},
+        "confusion": confusion.tolist(),
+    }
+
+
+def _headline_scores(confusion: np.ndarray) -> dict[str, float]:
+    count = confusion.sum()
+    mentions = confusion.sum(axis=0) + confusion.sum(axis=1)
+    seen = mentions > 0  # A rating neither given nor predicted has no F1.
+    true, predicted = np.indices(confusion.shape)
+    return {
+        "accuracy": float(confusion.trace() / count),
+        "macro_f1": float(np.mean(2 * confusion.diagonal()[seen] / mentions[seen])),
+        "mae": float((confusion * abs(true - predicted)).sum() / count),
+    }
+
+
+def _wilson_interval(correct: int, count: int) -> list[float]:
+    """A 95% interval for accuracy that stays sensible for few reviews and near 0 or 1."""
+    z = NormalDist().inv_cdf(0.975)
+    centre = (correct + z**2 / 2) / (count + z**2)
+    radius = z * math.sqrt(correct * (count - correct) / count + z**2 / 4) / (count + z**2)
+    return [max(0.0, centre - radius), min(1.0, centre + radius)]

@@ -1,0 +1,25 @@
+"""Progress on standard error: a bar on a terminal, and now and then a line in a log file."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+class _LogLines:
+    """Turns each redrawing of a bar into a line of its own."""
+
+    def write(self, text: str) -> None:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+
+
+def progress(items: Iterable[Item] | None, action: str, unit: str, **options: Any) -> "tqdm[Item]":
+    """A bar over `items`, or with None one to update by hand. `options` go to tqdm."""
+    display: dict[str, Any] = {"dynamic_ncols": True}
+    if not sys.stderr.isatty():
+        display = {"file": _LogLines(), "mininterval": 20, "maxinterval": 60}
+    return tqdm(items, desc=action, unit=f" {unit}", delay=1, smoothing=0, **display, **options)

@@ -1,0 +1,118 @@
+"""A run folder's layout, its lock, and what may change when it is resumed."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from revsum_jax.config import Config
+from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.errors import UserError
+
+FORMAT_VERSION = 1
+
+# The data's place may change too: its content is compared instead, by digest.
+_FREE_ON_RESUME = {
+    *("train.epochs", "train.max_steps"),
+    *("train.eval_every", "train.checkpoint_every", "train.log_every"),
+    *("runtime.platform", "runtime.devices", "runtime.parallelism", "runtime.lstm"),
+    *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
+    *("data.vectors", "data.pipeline"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    config: Config  # With the precision, back end and pipeline that were used.
+    data_digests: dict[str, str]  # By split.
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.manifest = self.path / "run.json"
+        self.vocabulary = self.path / "vocabulary"
+        self.checkpoints = self.path / "checkpoints"
+        self.metrics = self.path / "metrics.jsonl"
+        self.tensorboard = self.path / "tensorboard"
+        self.results = self.path / "results.json"
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        """Takes the folder for one job. The system frees the lock when the job dies."""
+        owned = (self.vocabulary, self.checkpoints, self.metrics, self.tensorboard, self.results)
+        if not self.manifest.exists() and (clash := next(filter(Path.exists, owned), None)):
+            raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(
+                f"Another job is already running in {self.path} and holds its lock. "
+                "Stop it, or choose another --workdir."
+            ) from None
+        with held:
+            yield
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_json(
+            self.manifest, {"format_version": FORMAT_VERSION, **dataclasses.asdict(manifest)}
+        )
+
+    def read_manifest(self) -> Manifest:
+        if not self.manifest.is_file():
+            raise UserError(f"{self.path} is not a run folder: it has no {self.manifest.name}.")
+        try:
+            stored = json.loads(self.manifest.read_bytes())
+            if stored["format_version"] > FORMAT_VERSION:
+                raise UserError(
+                    f"{self.path} has format version {stored['format_version']}, and this "
+                    f"revsum-jax reads up to {FORMAT_VERSION}. Upgrade revsum-jax."
+                )
+            config = with_overrides(Config(), _dotted(stored["config"]))
+            return Manifest(config, stored["data_digests"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
+
+    def refusal(self, reason: str) -> UserError:
+        return UserError(
+            f"Can't resume {self.path}: {reason}. Undo that, or start a new run with --workdir."
+        )
+
+    def check_resumable(self, stored: Config, requested: Config) -> None:
+        """Refuses a config under which the run would no longer be the same experiment."""
+        before, now = flatten(stored), flatten(requested)
+        changes = [
+            f"{name} was {before[name]} and is now {now[name]}"
+            for name in before
+            if name not in _FREE_ON_RESUME and before[name] != now[name]
+        ]
+        if changes:
+            raise self.refusal("; ".join(changes))
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, indent=2) + "\n")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """A kill at any moment leaves the old file or the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in tree.items():
+        flat |= (
+            _dotted(value, f"{prefix}{name}.")
+            if isinstance(value, dict)
+            else {prefix + name: value}
+        )
+    return flat

@@ -1,0 +1,45 @@
+"""Training metrics, as JSON Lines and for TensorBoard."""
+
+import json
+import time
+from pathlib import Path
+
+# TensorBoard's record writer alone: its higher-level ones import TensorFlow if it is installed.
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from revsum_jax.runs.folder import RunFolder, write_atomically
+
+
+class MetricsLog:
+    """Continues a run's logs from a step, dropping what a killed job wrote after that step."""
+
+    def __init__(self, folder: RunFolder, resumed_step: int) -> None:
+        write_atomically(folder.metrics, "".join(_lines_up_to(folder.metrics, resumed_step)))
+        self._lines = folder.metrics.open("a", buffering=1, encoding="utf-8")
+        folder.tensorboard.mkdir(exist_ok=True)
+        events_path = folder.tensorboard / f"events.out.tfevents.{time.time():.6f}.revsum"
+        self._events = RecordWriter(events_path.open("wb"))
+        self._write_event(file_version="brain.Event:2")
+        # TensorBoard discards what earlier files hold from a START event's step onwards.
+        self._write_event(step=resumed_step + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def write(self, step: int, split: str, values: dict[str, float]) -> None:
+        self._lines.write(json.dumps({"step": step, "split": split, **values}) + "\n")
+        scalars = [Summary.Value(tag=f"{split}/{k}", simple_value=v) for k, v in values.items()]
+        self._write_event(step=step, summary=Summary(value=scalars))
+
+    def close(self) -> None:
+        self._lines.close()
+        self._events.close()
+
+    def _write_event(self, **fields: object) -> None:
+        self._events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._events.flush()
+
+
+def _lines_up_to(path: Path, step: int) -> list[str]:
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
+    # A line without its newline was cut short by a kill.
+    return [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]

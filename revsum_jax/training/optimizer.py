@@ -1,0 +1,34 @@
+"""Adam as the paper has it, with optional clipping, weight decay, warm-up and linear decay."""
+
+import jax
+import optax
+
+from revsum_jax.config import OptimizerConfig
+
+
+def learning_rate_schedule(config: OptimizerConfig, steps_per_epoch: int) -> optax.Schedule:
+    """The rate for a step counted from 0."""
+    peak, warmup_steps = config.learning_rate, config.warmup_steps
+    after_warmup = optax.constant_schedule(peak)
+    if config.decay_epochs is not None:
+        decay_steps = max(1, round(config.decay_epochs * steps_per_epoch) - warmup_steps)
+        after_warmup = optax.linear_schedule(peak, peak * config.final_rate_fraction, decay_steps)
+    if not warmup_steps:
+        return after_warmup
+    warmup = optax.linear_schedule(peak / (warmup_steps + 1), peak, warmup_steps)
+    return optax.join_schedules([warmup, after_warmup], [warmup_steps])
+
+
+def build_optimizer(config: OptimizerConfig, steps_per_epoch: int) -> optax.GradientTransformation:
+    def is_decayed(params: optax.Params) -> optax.Params:
+        return jax.tree.map_with_path(lambda path, _: path[-1].key not in ("bias", "scale"), params)
+
+    limit = config.max_gradient_norm
+    return optax.chain(
+        optax.identity() if limit is None else optax.clip_by_global_norm(limit),
+        optax.adamw(
+            learning_rate_schedule(config, steps_per_epoch),
+            weight_decay=config.weight_decay,
+            mask=is_decayed,
+        ),
+    )

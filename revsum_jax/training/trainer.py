@@ -1,0 +1,61 @@
+"""A model, its optimiser and its devices, put together as compiled functions."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from revsum_jax import metrics
+from revsum_jax.batch import Batch
+from revsum_jax.config import Config
+from revsum_jax.data.arrays import Split
+from revsum_jax.data.plan import Shapes, predict_split
+from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.layers.bilstm import Compute
+from revsum_jax.models import Tree, build_model, initial_params
+from revsum_jax.training.optimizer import build_optimizer
+from revsum_jax.training.sharding import DataParallel
+from revsum_jax.training.step import Constants, Totals, TrainState, log_probabilities, train_step
+
+
+class Trainer:
+    def __init__(
+        self,
+        config: Config,
+        parallel: DataParallel,
+        compute: Compute,
+        vocabulary: Vocabulary,
+        steps_per_epoch: int,
+    ) -> None:
+        self.parallel = parallel
+        self.model, frozen = build_model(
+            config.model, vocabulary.tokenizer.vocab_size, vocabulary.vectors, compute
+        )
+        self._vectors = vocabulary.vectors
+        self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
+        self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
+        self.constants = parallel.replicate(Constants(dropout_key, frozen))
+        self._step = parallel.update_function(
+            functools.partial(train_step, self.model, self._optimizer)
+        )
+        self._forward = parallel.row_function(functools.partial(log_probabilities, self.model))
+
+    def initial_state(self) -> TrainState:
+        params = initial_params(self.model, self._init_key, self._vectors)
+        opt_state = jax.jit(self._optimizer.init)(params)
+        return self.parallel.replicate(TrainState(np.int32(0), params, opt_state))
+
+    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Totals]:
+        """Dispatches one update and returns at once. `state` is donated: don't use it again."""
+        return self._step(state, self.constants, batch)
+
+    def evaluate(self, params: Tree, split: Split, shapes: Shapes) -> dict[str, Any]:
+        def forward(batch: Batch) -> jax.Array:
+            return self._forward(
+                params, self.constants, jax.device_put(batch, self.parallel.by_row)
+            )
+
+        outputs, labels = predict_split(forward, split, shapes), np.asarray(split.labels)
+        scores = metrics.scores(metrics.confusion_matrix(labels, outputs.argmax(axis=1)))
+        return scores | {"loss": -float(outputs[np.arange(len(labels)), labels].mean())}
