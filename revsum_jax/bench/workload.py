@@ -20,13 +20,13 @@ _SAMPLE_REVIEWS = 20_000
 # A review's mean tokens, and the deviation of their logarithm. Toys, Sports and Movies take the
 # paper's mean words at 1.16 tokens a word; the rest was measured on Movies, Music and MARC files.
 _REVIEW_LENGTHS = {
-    "toys": (116, 0.8),
-    "sports": (101, 0.8),
-    "movies": (187, 1.0),
-    "music": (105, 0.8),
-    "marc": (39, 0.9),
+    "toys": (116, 0.85),
+    "sports": (101, 0.85),
+    "movies": (187, 1.1),
+    "music": (105, 0.85),
+    "marc": (39, 0.87),
 }
-_SUMMARY_LENGTHS = (5, 0.65)
+_SUMMARY_LENGTHS = (5, 0.7)
 
 
 class Workload(NamedTuple):

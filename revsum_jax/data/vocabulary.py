@@ -141,4 +141,4 @@ def _limit_in_pieces(tokenizer: Tokenizer, texts: Sequence[str], words: int) -> 
     piece_count = sum(map(len, tokenizer.encode(texts)))
     word_count = sum(len(split_words(text)) for text in texts)
     pieces_per_word = min(max(piece_count / max(word_count, 1), 1), _MAX_PIECES_PER_WORD)
-    return 8 * math.ceil(words * pieces_per_word * _LIMIT_HEADROOM / 8)
+    return math.ceil(words * pieces_per_word * _LIMIT_HEADROOM)

@@ -47,9 +47,9 @@ class AttentionInference(nn.Module):
         keys = jnp.einsum("bw,whd->bhd", guide, key_weights)
         values = jnp.einsum("bw,whd->bhd", guide, value_weights)
         probes = jnp.einsum("whd,bhd->bhw", query_weights, keys)
-        scores = (states[:, :, None] * probes).sum(axis=-1) * head_width**-0.5
-        attention = softmax_over_time(scores, lengths)  # [time, batch, heads]
-        heads = (attention[..., None] * values).reshape(states.shape)
+        scores = jnp.einsum("tbw,bhw->tbh", states, probes) * head_width**-0.5
+        attention = softmax_over_time(scores, lengths)
+        heads = jnp.einsum("tbh,bhd->tbhd", attention, values).reshape(states.shape)
 
         # Equation 4.
         if self.residual == "query":
