@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
 
 
 class _LogLines:
@@ -17,7 +15,7 @@ class _LogLines:
             print(text.strip(), file=sys.stderr, flush=True)
 
 
-def progress(items: Iterable[Item] | None, action: str, unit: str, **options: Any) -> "tqdm[Item]":
+def progress(items: Iterable[Any] | None, action: str, unit: str, **options: Any) -> "tqdm[Any]":
     """A bar over `items`, or with None one to update by hand. `options` go to tqdm."""
     display: dict[str, Any] = {"dynamic_ncols": True}
     if not sys.stderr.isatty():

@@ -44,13 +44,13 @@ def tf_data_feed(plan: TrainingPlan, steps: range, sharding: NamedSharding) -> F
     """Gathers and pads from the memory-mapped arrays on tf.data's threads, ahead of the device."""
     from revsum_jax.data.tensorflow import tf
 
-    structure = jax.tree.structure(plan.batch(0))
+    example_leaves, structure = jax.tree.flatten(plan.batch(0))
 
     def gather(step: np.int64) -> list[np.ndarray]:
         return jax.tree.leaves(plan.batch(int(step)))
 
     def gather_op(step: Any) -> Any:
-        return tf.numpy_function(gather, [step], [tf.int32] * structure.num_leaves, stateful=False)
+        return tf.numpy_function(gather, [step], [tf.int32] * len(example_leaves), stateful=False)
 
     dataset = tf.data.Dataset.range(steps.start, steps.stop).map(gather_op).prefetch(16)
     for leaves in dataset.as_numpy_iterator():

@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 
 
 def predict_file(predictor: Predictor, path: str | os.PathLike[str]) -> Iterator[Prediction]:
-    """One prediction per row. A line that can't be parsed ends the stream, since none is dropped."""
+    """One prediction per row. None is dropped, so a line that can't be parsed is an error."""
     for rows in _chunks(read_rows(path)):
         records = list(itertools.takewhile(bool, (row.content for row in rows)))
         yield from predictor.predict_records([record for record in records if record])

@@ -15,7 +15,7 @@ from revsum_jax.data.records import Review
 from revsum_jax.data.text import clean
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
-from revsum_jax.models import Tree, build_model, initial_params
+from revsum_jax.models import Tree, apply_model, build_model, initial_params
 from revsum_jax.models.compute import compute_for
 from revsum_jax.runs.checkpoints import Checkpoints, has_checkpoint
 from revsum_jax.runs.folder import RunFolder
@@ -51,13 +51,13 @@ class Predictor:
         like = {"params": jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))}
         device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         with Checkpoints(folder.checkpoints) as checkpoints:
-            variables = checkpoints.load(checkpoints.best_step, like, device)
+            params = checkpoints.load(checkpoints.best_step, like, device)["params"]
 
         @jax.jit
-        def forward(variables: Tree, batch: Batch) -> jax.Array:
-            return jax.nn.softmax(model.apply(variables, batch, train=False))
+        def forward(params: Tree, frozen: Tree, batch: Batch) -> jax.Array:
+            return jax.nn.softmax(apply_model(model, params, frozen, batch))
 
-        self._forward = functools.partial(forward, variables | jax.device_put(frozen, device))
+        self._forward = functools.partial(forward, params, jax.device_put(frozen, device))
 
     def predict(
         self, reviews: Iterable[str | None], summaries: Iterable[str | None] | None = None

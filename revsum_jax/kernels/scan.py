@@ -15,7 +15,7 @@ from jax.typing import DTypeLike
 
 from revsum_jax.kernels.interface import LSTMWeights
 
-Pair = tuple[jax.Array, jax.Array]
+Arrays = tuple[jax.Array, ...]
 
 
 class _Saved(NamedTuple):
@@ -45,7 +45,7 @@ def bilstm(
     return jnp.concatenate([forward, backward], axis=-1)
 
 
-def _cell(gates: jax.Array, cell: jax.Array, real: jax.Array) -> Pair:
+def _cell(gates: jax.Array, cell: jax.Array, real: jax.Array) -> Arrays:
     """One step's (hidden, cell). Both are zero on padding, so a reversed row starts afresh."""
     input_gate, forget_gate, candidate, output_gate = jnp.split(gates, 4, axis=-1)
     cell = jax.nn.sigmoid(forget_gate) * cell + jax.nn.sigmoid(input_gate) * jnp.tanh(candidate)
@@ -59,7 +59,7 @@ def _lstm(
     dtype: DTypeLike,
     inputs: jax.Array,
     real: jax.Array,
-    weights: tuple[jax.Array, ...],
+    weights: Arrays,
 ) -> jax.Array:
     return _lstm_forward(reverse, dtype, inputs, real, weights)[0]
 
@@ -69,14 +69,14 @@ def _lstm_forward(
     dtype: DTypeLike,
     inputs: jax.Array,
     real: jax.Array,
-    weights: tuple[jax.Array, ...],
+    weights: Arrays,
 ) -> tuple[jax.Array, _Saved]:
     input_weights, recurrent_weights, bias = weights
     inputs, input_weights, recurrent_weights = (
         operand.astype(dtype) for operand in (inputs, input_weights, recurrent_weights)
     )
 
-    def step(state: Pair, token: Pair) -> tuple[Pair, tuple[jax.Array, ...]]:
+    def step(state: Arrays, token: Arrays) -> tuple[Arrays, Arrays]:
         previous_hidden, previous_cell = state
         projected, is_real = token
         gates = projected + bias + _product(previous_hidden, recurrent_weights)
@@ -86,20 +86,18 @@ def _lstm_forward(
     projections = _product(inputs, input_weights)
     # Made from the input so that, under `shard_map`, it varies over the same mesh axes.
     zeros = jnp.zeros_like(projections, shape=(inputs.shape[1], len(recurrent_weights)))
-    _, (outputs, *history) = jax.lax.scan(
-        step, (zeros.astype(dtype), zeros), (projections, real), reverse=reverse
-    )
-    return outputs, _Saved(inputs, real, input_weights, recurrent_weights, *history)
+    start: Arrays = (zeros.astype(dtype), zeros)
+    tokens: Arrays = (projections, real)
+    history = jax.lax.scan(step, start, tokens, reverse=reverse)[1]
+    return history[0], _Saved(inputs, real, input_weights, recurrent_weights, *history[1:])
 
 
 def _lstm_backward(
     reverse: bool, dtype: DTypeLike, saved: _Saved, d_outputs: jax.Array
-) -> tuple[jax.Array, None, tuple[jax.Array, ...]]:
+) -> tuple[jax.Array, None, Arrays]:
     recurrent_transposed = _transpose(saved.recurrent_weights)
 
-    def step(
-        carry: tuple[jax.Array, ...], token: tuple[jax.Array, ...]
-    ) -> tuple[tuple[jax.Array, ...], jax.Array]:
+    def step(carry: Arrays, token: Arrays) -> tuple[Arrays, jax.Array]:
         d_hidden, d_cell, d_bias = carry
         d_output, gates, previous_cell, is_real = token
         _, cell_vjp = jax.vjp(functools.partial(_cell, real=is_real), gates, previous_cell)
@@ -109,12 +107,9 @@ def _lstm_backward(
         return (_product(d_gates, recurrent_transposed), d_cell, d_bias), d_gates
 
     zeros = jnp.zeros_like(d_outputs[0])
-    (_, _, d_bias), d_gates = jax.lax.scan(
-        step,
-        (zeros, zeros, jnp.zeros_like(saved.gates[0, 0])),
-        (d_outputs, saved.gates, saved.previous_cell, saved.real),
-        reverse=not reverse,
-    )
+    start: Arrays = (zeros, zeros, jnp.zeros_like(saved.gates[0, 0]))
+    tokens: Arrays = (d_outputs, saved.gates, saved.previous_cell, saved.real)
+    (_, _, d_bias), d_gates = jax.lax.scan(step, start, tokens, reverse=not reverse)
     d_inputs = _product(d_gates, _transpose(saved.input_weights))
     d_input_weights = _product(_transpose(saved.inputs), _as_matrix(d_gates))
     d_recurrent_weights = _product(_transpose(saved.previous_hidden), _as_matrix(d_gates))

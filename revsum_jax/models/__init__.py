@@ -1,6 +1,6 @@
 """The table of `model.name`s, and the one way to build and start a model."""
 
-from typing import Any
+from typing import Any, cast
 
 import flax.linen as nn
 import jax
@@ -26,15 +26,21 @@ def check_model_name(name: str) -> None:
 def build_model(
     config: ModelConfig, vocab_size: int, vectors: np.ndarray | None, compute: Compute
 ) -> tuple[nn.Module, Tree]:
-    """The model, and the variables it needs besides "params": its frozen table, if it has one.
-
-    The model is called as `model(batch, train=...)` and returns float32[batch, stars] logits.
-    """
+    """The model, and the variables it needs besides "params": any frozen table."""
     check_model_name(config.name)
     frozen = vectors is not None and config.freeze_vectors
     features = config.embedding_size if vectors is None else vectors.shape[1]
     model = MODELS[config.name](config, Embedding(vocab_size, features, frozen), compute)
     return model, {FROZEN: {"embedding": {"table": vectors}}} if frozen else {}
+
+
+def apply_model(
+    model: nn.Module, params: Tree, frozen: Tree, batch: Batch, dropout_key: jax.Array | None = None
+) -> jax.Array:
+    """The float32[batch, stars] logits. A dropout key selects training mode."""
+    rngs = {} if dropout_key is None else {"dropout": dropout_key}
+    logits = model.apply({"params": params, **frozen}, batch, train=bool(rngs), rngs=rngs)
+    return cast(jax.Array, logits)
 
 
 def initial_params(model: nn.Module, key: jax.Array, vectors: np.ndarray | None = None) -> Tree:

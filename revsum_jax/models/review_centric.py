@@ -2,6 +2,7 @@
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from revsum_jax.batch import STARS, Batch
 from revsum_jax.config import ModelConfig
@@ -23,7 +24,7 @@ class ReviewCentric(nn.Module):
     def __call__(self, batch: Batch, *, train: bool) -> jax.Array:
         """The float32[batch, stars] logits."""
         config = self.config
-        review, summary, _, rows = jax.tree.map(jax.numpy.asarray, batch)
+        review, summary, _, rows = jax.tree.map(jnp.asarray, batch)
 
         def encode(name: str, inputs: jax.Array, lengths: jax.Array) -> jax.Array:  # Equation 1.
             states = BiLSTM(config.hidden_size, self.compute, name=name)(inputs, lengths)

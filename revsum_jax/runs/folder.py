@@ -108,7 +108,7 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         flat |= (
             _dotted(value, f"{prefix}{name}.")

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from revsum_jax.batch import FILLER_ROW, Batch
-from revsum_jax.models import Tree
+from revsum_jax.batch import FILLER_ROW, Array, Batch
+from revsum_jax.models import Tree, apply_model
 from revsum_jax.training.sharding import AXIS
 
 
 class TrainState(NamedTuple):
-    step: jax.Array  # int32[], the updates made so far.
+    step: Array  # int32[], the updates made so far.
     params: Tree
     opt_state: optax.OptState
 
@@ -50,10 +50,10 @@ def mean_gradients(
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
     real = jnp.not_equal(batch.rows, FILLER_ROW)
-    rngs = {"dropout": jax.random.fold_in(constants.dropout_key, state.step)}
+    dropout_key = jax.random.fold_in(constants.dropout_key, state.step)
 
     def summed_loss(params: Tree) -> tuple[jax.Array, Totals]:  # Equation 6.
-        logits = model.apply({"params": params, **constants.frozen}, batch, train=True, rngs=rngs)
+        logits = apply_model(model, params, constants.frozen, batch, dropout_key)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
         loss = losses.sum(where=real)
         return loss, Totals(
@@ -70,6 +70,4 @@ def mean_gradients(
 def log_probabilities(
     model: nn.Module, params: Tree, constants: Constants, batch: Batch
 ) -> jax.Array:
-    return jax.nn.log_softmax(
-        model.apply({"params": params, **constants.frozen}, batch, train=False)
-    )
+    return jax.nn.log_softmax(apply_model(model, params, constants.frozen, batch))

@@ -44,7 +44,7 @@ class Trainer:
     def initial_state(self) -> TrainState:
         params = initial_params(self.model, self._init_key, self._vectors)
         opt_state = jax.jit(self._optimizer.init)(params)
-        return self.parallel.replicate(TrainState(np.int32(0), params, opt_state))
+        return self.parallel.replicate(TrainState(np.zeros((), np.int32), params, opt_state))
 
     def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Totals]:
         """Dispatches one update and returns at once. `state` is donated: don't use it again."""

@@ -1,0 +1,64 @@
+"""Measures how far a back end is from the reference, on the device at hand."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from revsum_jax.kernels import reference
+from revsum_jax.kernels.interface import BiLSTMFunction, LSTMWeights
+
+# Relative to each array's largest reference value. bfloat16 rounds an operand by up to 2**-8.
+TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}
+
+
+def random_problem(
+    time: int, batch: int, features: int, hidden: int
+) -> tuple[jax.Array, jax.Array, LSTMWeights]:
+    """Inputs, lengths from 0 to full, and weights whose biases are not zero."""
+    rng = np.random.default_rng(0)
+
+    def normal(*shape: int, scale: float = 1.0) -> jax.Array:
+        return jnp.asarray(scale * rng.standard_normal(shape, np.float32))
+
+    weights = LSTMWeights(
+        input=normal(2, features, 4 * hidden, scale=features**-0.5),
+        recurrent=normal(2, hidden, 4 * hidden, scale=hidden**-0.5),
+        bias=normal(2, 4 * hidden, scale=0.5),
+    )
+    lengths = rng.permutation(np.linspace(0, time, batch).round().astype(np.int32))
+    return normal(time, batch, features), jnp.asarray(lengths), weights
+
+
+def outputs_and_gradients(
+    lstm: BiLSTMFunction,
+    precision: str,
+    inputs: jax.Array,
+    lengths: jax.Array,
+    weights: LSTMWeights,
+) -> dict[str, jax.Array]:
+    @jax.jit
+    def run(inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights) -> dict[str, jax.Array]:
+        dtype = jnp.dtype(precision)
+        outputs, vjp = jax.vjp(lambda x, w: lstm(x, lengths, w, dtype), inputs, weights)
+        # Varied, and not zero on padding, where it must be ignored.
+        d_outputs = jnp.cos(jnp.arange(outputs.size, dtype=jnp.float32)).reshape(outputs.shape)
+        d_inputs, d_weights = vjp(d_outputs)
+        gradients = {f"d_{name}_weights": value for name, value in d_weights._asdict().items()}
+        return {"outputs": outputs, "d_inputs": d_inputs, **gradients}
+
+    # Accelerators would otherwise multiply float32 operands at a lower precision.
+    with jax.default_matmul_precision("highest" if precision == "float32" else "default"):
+        return run(inputs, lengths, weights)
+
+
+def errors_from_reference(
+    lstm: BiLSTMFunction, precision: str, *, time: int, batch: int, features: int, hidden: int
+) -> dict[str, float]:
+    """The largest error in the outputs and in each gradient, to compare with `TOLERANCES`."""
+    problem = random_problem(time, batch, features, hidden)
+    actual = outputs_and_gradients(lstm, precision, *problem)
+    expected = outputs_and_gradients(reference.bilstm, "float32", *problem)
+    return {
+        name: float(abs(actual[name] - value).max() / jnp.maximum(abs(value).max(), 1e-30))
+        for name, value in expected.items()
+    }

@@ -1,0 +1,101 @@
+import pytest
+
+from revsum_jax.config import Config, TrainConfig, load_config
+from revsum_jax.config.fields import flatten
+from revsum_jax.config.loading import built_in_configs
+from revsum_jax.errors import UserError
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize(
+    ("name", "dropout", "heads"), [("toys", 0.5, 1), ("sports", 0.2, 1), ("movies", 0.0, 2)]
+)
+def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
+    expected = {
+        "data.split": "paper",
+        "data.vectors": "glove.840B.300d",
+        "data.max_review_words": 256,
+        "data.max_summary_words": 16,
+        "model.freeze_vectors": True,
+        "model.hidden_size": 256,
+        "model.layers": 2,
+        "model.dropout": dropout,
+        "model.heads": heads,
+        "optimizer.learning_rate": 3e-4,
+        "optimizer.decay_epochs": None,
+        "train.batch_size": 128,
+        "train.epochs": 10,
+        "train.eval_every": 100,
+    }
+    assert expected.items() <= flatten(load_config(name)).items()
+
+
+def test_only_the_papers_configs_use_glove():
+    with_vectors = {name for name in built_in_configs() if load_config(name).data.vectors}
+    assert with_vectors == {"toys", "sports", "movies"}
+
+
+def test_a_name_and_its_file_are_the_same_config():
+    assert load_config("marc") == load_config(ROOT / "configs" / "marc.py")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("train.max_steps", "200", 200),
+        ("optimizer.learning_rate", "1e-3", 0.001),
+        ("model.freeze_vectors", "False", False),
+        ("data.vectors", "none", None),
+        ("data.path", "2024", "2024"),
+        ("data.buckets", "(16, 64)", (16, 64)),
+        ("data.buckets", "", ()),
+        ("seed", "7", 7),
+    ],
+)
+def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, value):
+    assert flatten(load_config("toys", {name: text})) == flatten(load_config("toys")) | {
+        name: value
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("train.max_step", "1", "Did you mean train.max_steps"),
+        ("train.learning_rate", "1", "Did you mean optimizer.learning_rate"),
+        ("train.epochs", "1.5", "train.epochs must be a whole number above 0"),
+        ("train.batch_size", "0", "train.batch_size must be a whole number above 0"),
+        ("optimizer.learning_rate", "nan", "optimizer.learning_rate must be a number"),
+        ("model.dropout", "1", "below 1"),
+        ("model.heads", "3", "must divide"),
+        ("data.split", "sorted", "one of paper, random"),
+        ("data.lowercase", "maybe", "true or false"),
+        ("data.path", "", "data.path must be text"),
+        ("data.dev_path", "dev.json", "need all three"),
+        ("seed", "-1", "seed must be"),
+    ],
+)
+def test_a_bad_override_names_its_field(name, text, message):
+    with pytest.raises(UserError, match=message):
+        load_config("toys", {name: text})
+
+
+def test_values_in_code_are_checked_too():
+    with pytest.raises(UserError, match=r"train\.epochs"):
+        Config(train=TrainConfig(epochs="3"))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [(None, "one of: demo"), ("x = (", "SyntaxError"), ("get_config = dict", "must return")],
+)
+def test_a_bad_file_is_explained(tmp_path, source, message):
+    if source:
+        (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(UserError, match=message):
+        load_config(tmp_path / "mine.py")
+
+
+def test_the_manual_lists_every_field():
+    manual = (ROOT / "docs" / "configuration.md").read_text()
+    assert [name for name in flatten(Config()) if f"`{name}`" not in manual] == []

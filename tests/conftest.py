@@ -1,0 +1,45 @@
+import os
+import socket
+
+# Before JAX or TensorFlow loads: no libtpu, no metadata server, and eight virtual devices.
+os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8", NO_GCE_CHECK="true")
+os.environ.update(no_proxy="127.0.0.1")
+
+import pytest
+
+from revsum_jax.cache import enable_compilation_cache
+from tests.support import tiny_config, train
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REVSUM_CACHE", str(tmp_path_factory.mktemp("cache")))
+        enable_compilation_cache()
+        yield
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if host != "127.0.0.1":
+            pytest.fail(f"A test tried to reach {host}.")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("REVSUM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def trained_run(tmp_path_factory):
+    """A finished run that tests must not change: 150 steps on the synthetic corpus."""
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    train(tiny_config({"train.max_steps": 150}), folder)
+    return folder

@@ -1,0 +1,114 @@
+import gzip
+import json
+
+import pytest
+
+from revsum_jax.data.inspection import describe_file
+from revsum_jax.data.readers import read_rows, usable_reviews
+from revsum_jax.data.records import Review
+from revsum_jax.data.text import clean, split_words
+from revsum_jax.errors import UserError
+from tests.support import amazon_rows, write_rows
+
+GOOD = {"reviewText": "Très bon café.", "summary": "Good", "overall": 4.0}
+
+
+def reviews(path):
+    return [review for _, review in usable_reviews(path)]
+
+
+@pytest.mark.parametrize("name", ["reviews.json", "reviews.json.gz"])
+@pytest.mark.parametrize(
+    "row",
+    [
+        GOOD,
+        {"review_body": "Très bon café.", "review_title": "Good", "stars": "4"},
+        {"review": "Très bon café.", "summary": "Good", "rating": 4},
+    ],
+)
+def test_layouts(tmp_path, name, row):
+    assert reviews(write_rows(tmp_path / name, [row])) == [Review("Très bon café.", "Good", 4)]
+
+
+def test_a_bom_crlf_blank_lines_and_unicode_separators_change_nothing(tmp_path):
+    line = json.dumps(GOOD | {"summary": "Good\u2028enough"}, ensure_ascii=False)
+    (tmp_path / "saved.json").write_bytes(f"\ufeff{line}\r\n\r\n  \r\n{line}".encode())
+    assert reviews(tmp_path / "saved.json") == [Review("Très bon café.", "Good enough", 4)] * 2
+
+
+def test_unusable_rows_are_counted_by_reason(tmp_path):
+    rows = [
+        GOOD,
+        {"summary": "No text", "overall": 5.0},
+        GOOD | {"reviewText": " <br /> "},
+        {"reviewText": "No summary", "overall": 1},
+        {"reviewText": "No rating"},
+        *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, float("nan"))),
+        '{"reviewText": "cut off',
+        "[" * 100_000,
+        GOOD | {"reviewText": ["a", "list"]},
+    ]
+    description = describe_file(write_rows(tmp_path / "messy.json", rows))
+    assert description["skipped"] == {
+        "missing_review": 2,
+        "missing_rating": 1,
+        "invalid_rating": 5,
+        "invalid_json": 2,
+        "invalid_text": 1,
+    }
+    assert description["skipped_lines"]["invalid_rating"] == [6, 7, 8]
+    assert (description["rows"], description["without_summary"]) == (2, 1)
+    assert description["ratings"] == {"1": 1, "2": 0, "3": 0, "4": 1, "5": 0}
+    assert description["review_words"]["mean"] == 3
+    with pytest.raises(UserError, match=r"Most rows .* are unusable: 5 invalid_rating"):
+        reviews(tmp_path / "messy.json")
+
+
+def test_a_python_line_is_never_evaluated(tmp_path):
+    marker = tmp_path / "marker"
+    line = f"{{'reviewText': open({str(marker)!r}, 'w').name, 'overall': 5.0}}"
+    rows = list(read_rows(write_rows(tmp_path / "old.json", [GOOD, line])))
+    assert rows[1].problem == "invalid_json"
+    assert not marker.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("empty.json", b"\n", "has no reviews"),
+        ("table.csv", b"Score,Text\n5,Good\n", "not JSON Lines"),
+        ("array.json", json.dumps([GOOD], indent=2).encode(), "not JSON Lines"),
+        ("other.json", b'{"text": "Good", "rating": 5}', "fields are: 'rating', 'text'"),
+        ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "not UTF-8"),
+        ("plain.json.gz", json.dumps(GOOD).encode(), "not gzip"),
+        ("cut.json.gz", gzip.compress(json.dumps(amazon_rows(50)).encode())[:-30], "truncated"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unreadable_file_is_explained(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        reviews(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("a &#34;deal&#34; &amp; more", 'a "deal" & more'),
+        ("one<br />two<BR>three</p>", "one two three"),
+        ('see <a href="http://example.com/x">this</a> one', "see this one"),
+        ("I <3 it, 2 < 3 > 1, <a sigh> <grin>", "I <3 it, 2 < 3 > 1, <a sigh> <grin>"),
+        ("cut&copy R&D;", "cut&copy R&D;"),
+        ("half an emoji \ud83d", "half an emoji ?"),
+        (" tab\tand\n\nlines\xa0", "tab and lines"),
+    ],
+    ids=ascii,
+)
+def test_cleaner(text, cleaned):
+    assert clean(text) == cleaned
+
+
+def test_words_are_split_in_the_treebank_style():
+    text = "I can't say it\u2019s well-made... DON'T pay $1,200.50 (really)!"
+    expected = "I ca n't say it 's well-made ... DO N'T pay $ 1,200.50 ( really ) !"
+    assert split_words(text) == expected.split()

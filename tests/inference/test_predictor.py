@@ -1,0 +1,104 @@
+import shutil
+
+import jax
+import numpy as np
+import pytest
+import sentencepiece
+
+import revsum_jax
+from revsum_jax.errors import UserError
+from revsum_jax.inference import files
+from revsum_jax.runs.checkpoints import Checkpoints
+from tests import equations
+from tests.support import amazon_rows, saved_trees, tiny_config, write_rows
+
+
+@pytest.fixture(scope="module")
+def predictor(trained_run):
+    return revsum_jax.load(trained_run)
+
+
+def test_predictions_are_the_equations_on_the_best_checkpoint(predictor, trained_run):
+    with Checkpoints(trained_run / "checkpoints") as checkpoints:
+        params = jax.tree.map(np.float64, saved_trees(trained_run, checkpoints.best_step)["params"])
+    pieces = sentencepiece.SentencePieceProcessor(
+        model_file=str(trained_run / "vocabulary" / "sentencepiece.model")
+    )
+    reviews = [
+        "The sound is superb. Happy with it overall.",
+        "The fit is poor.",
+        "Nothing special.",
+    ]
+    summaries = ["Love it", "So-so", ""]
+    for prediction, *texts in zip(
+        predictor.predict(reviews, summaries), reviews, summaries, strict=True
+    ):
+        expected = equations.probabilities(params, tiny_config().model, *pieces.encode(texts))
+        np.testing.assert_allclose(prediction["probabilities"], expected, atol=0.02)
+        assert prediction["rating"] == expected.argmax() + 1
+
+
+def test_a_result_is_the_same_alone_and_among_others(predictor):
+    rows = amazon_rows(150, seed=5)
+    reviews, summaries = ([row[name] for row in rows] for name in ("reviewText", "summary"))
+    together = predictor.predict(reviews, summaries)
+    for index in (0, 77, 149):
+        assert predictor.predict([reviews[index]], [summaries[index]]) == [together[index]]
+
+
+def test_prediction_cleans_text_as_training_does(predictor):
+    dirty, tidy = predictor.predict(["The fit<br />is &#34;poor&#34;", 'The fit is "poor"'])
+    assert dirty == tidy
+
+
+def test_missing_and_odd_texts_still_get_a_rating(predictor):
+    reviews = ["I want my money back.", None, "", "good " * 50_000, "\U0001f600 \ud83d \x00"]
+    predictions = predictor.predict(reviews, [None, "Waste of money", "", "x" * 9999, None])
+    assert [sum(p["probabilities"]) for p in predictions] == pytest.approx([1] * 5, abs=1e-5)
+    assert predictions[0]["rating"] <= 2
+    assert predictions[1]["rating"] <= 2
+    assert predictor.predict([]) == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["one text"], "list of texts"),
+        ([["a", "b"], ["a"]], "2 reviews but 1 summaries"),
+        ([["a", 5]], r"reviews\[1\] must be text"),
+    ],
+)
+def test_wrong_arguments_are_explained(predictor, arguments, message):
+    with pytest.raises(UserError, match=message):
+        predictor.predict(*arguments)
+
+
+def test_a_file_is_predicted_chunk_by_chunk_up_to_a_broken_line(predictor, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "CHUNK_REVIEWS", 4)
+    rows = amazon_rows(10)
+    expected = predictor.predict([r["reviewText"] for r in rows], [r["summary"] for r in rows])
+    stream = files.predict_file(predictor, write_rows(tmp_path / "a.json", [*rows, "{", rows[0]]))
+    assert [next(stream) for _ in rows] == expected
+    with pytest.raises(UserError, match="line 11: invalid_json"):
+        next(stream)
+
+
+def test_a_moved_run_needs_no_cache(predictor, trained_run, tmp_path, empty_cache):
+    moved = shutil.copytree(trained_run, tmp_path / "some where" / "else")
+    assert revsum_jax.load(moved).predict(["Nothing"]) == predictor.predict(["Nothing"])
+    assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [
+        ("run.json", "not a run folder"),
+        ("checkpoints", "no checkpoint"),
+        ("vocabulary/sentencepiece.model", "vocabulary .* is damaged"),
+    ],
+)
+def test_an_incomplete_run_is_explained(trained_run, tmp_path, lost, message):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    (run / lost).rename(tmp_path / "lost")
+    with pytest.raises(UserError, match=message):
+        revsum_jax.load(run)

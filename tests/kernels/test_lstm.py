@@ -1,0 +1,69 @@
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from revsum_jax.bench import flax_stock
+from revsum_jax.kernels import BACKENDS, reference, scan
+from revsum_jax.kernels.check import (
+    TOLERANCES,
+    errors_from_reference,
+    outputs_and_gradients,
+    random_problem,
+)
+from tests import equations
+
+SIZES = {"time": 7, "batch": 8, "features": 5, "hidden": 6}  # One row of each length, 0 to 7.
+
+
+def test_reference_follows_the_equations():
+    inputs, lengths, weights = random_problem(**SIZES)
+    outputs = np.asarray(reference.bilstm(inputs, lengths, weights, jnp.float32))
+    assert sorted(lengths.tolist()) == list(range(8))
+    for row, length in enumerate(lengths.tolist()):
+        expected = equations.bilstm(np.asarray(inputs)[:length, row], weights._asdict())
+        np.testing.assert_allclose(outputs[:length, row], expected, atol=1e-6)
+        assert not outputs[length:, row].any()
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize("lstm", [scan.bilstm, flax_stock.bilstm], ids=["scan", "flax_stock"])
+def test_values_and_gradients_match_the_reference(lstm, precision):
+    errors = errors_from_reference(lstm, precision, **SIZES)
+    assert all(error <= TOLERANCES[precision] for error in errors.values()), errors
+
+
+def test_bfloat16_error_stays_small_over_a_long_text():
+    sizes = {"time": 256, "batch": 3, "features": 32, "hidden": 32}
+    errors = errors_from_reference(scan.bilstm, "bfloat16", **sizes)
+    assert all(1e-5 < error <= TOLERANCES["bfloat16"] for error in errors.values()), errors
+
+
+def test_the_check_notices_a_backward_pass_through_padding():
+    def unmasked(inputs, lengths, weights, dtype):
+        outputs = scan.bilstm(inputs, jnp.full_like(lengths, len(inputs)), weights, dtype)
+        return outputs * (jnp.arange(len(inputs))[:, None] < lengths)[..., None]
+
+    assert min(errors_from_reference(unmasked, "float32", **SIZES).values()) > 0.05
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_amount_and_content_of_padding_change_nothing(name):
+    inputs, lengths, weights = random_problem(**SIZES)
+    longer = jnp.pad(inputs, ((0, 4), (0, 0), (0, 0)))
+    poisoned = jnp.where((jnp.arange(11)[:, None] < lengths)[..., None], longer, jnp.nan)
+
+    expected = outputs_and_gradients(BACKENDS[name], "float32", inputs, lengths, weights)
+    actual = outputs_and_gradients(BACKENDS[name], "float32", poisoned, lengths, weights)
+    for sequence in ("outputs", "d_inputs"):
+        assert not actual[sequence][7:].any()
+        actual[sequence] = actual[sequence][:7]
+    chex.assert_trees_all_close(actual, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_empty_rows_give_zeros_and_no_gradient(name):
+    inputs, lengths, weights = random_problem(**SIZES)
+    results = outputs_and_gradients(BACKENDS[name], "bfloat16", inputs, 0 * lengths, weights)
+    chex.assert_trees_all_equal(results, jax.tree.map(jnp.zeros_like, results))
