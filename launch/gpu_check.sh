@@ -7,7 +7,7 @@
 # process and a time limit of its own, so one failure doesn't stop the others.
 #
 #   PYTHON    the interpreter (default: the checkout's .venv, or else python3)
-#   PLATFORM  gpu, tpu or cpu (default: gpu where nvidia-smi exists). cpu rehearses at small sizes.
+#   PLATFORM  what JAX must find (default: gpu). cpu rehearses the check at small sizes.
 set -euo pipefail
 
 if [[ $# -ne 1 || $1 == -* ]]; then
@@ -17,7 +17,7 @@ fi
 out=$1
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 python=${PYTHON:-$(command -v "$root/.venv/bin/python" || echo python3)}
-platform=${PLATFORM:-$(command -v nvidia-smi >/dev/null && echo gpu || echo cpu)}
+platform=${PLATFORM:-gpu}
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -26,7 +26,7 @@ export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} REVSUM_CACHE=$scratch/cache
 
 settings=(--config.runtime.platform="$platform" --json)
 if [[ $platform == cpu ]]; then
-  echo "No GPU in use: rehearsing on the CPU at small sizes." >&2
+  echo "Rehearsing on the CPU at small sizes." >&2
   settings+=(--config.model.embedding_size=16 --config.model.hidden_size=16
     --config.train.batch_size=32 --config.data.max_review_words=32 --config.data.buckets=)
 else
@@ -54,6 +54,7 @@ stage bench 240 revsum_jax bench --config movies "${settings[@]}"
 stage train 140 revsum_jax train --config demo --workdir "$scratch/run" "${settings[@]}" \
   --config.data.pipeline=device --config.train.max_steps=300
 
+$passed || [[ $platform == cpu ]] || echo "Without a GPU, PLATFORM=cpu rehearses this check." >&2
 IFS=,
 echo "{\"platform\": \"$platform\", \"passed\": $passed, \"stages\": {${stages[*]}}}" |
   tee "$out/summary.json"

@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 
@@ -29,6 +30,14 @@ def loopback_only(monkeypatch):
         return resolve(host, *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture(autouse=True)
+def library_logging(monkeypatch):
+    """Undoes the logging set-up of a command that a test runs."""
+    logger = logging.getLogger("revsum_jax")
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", True)
 
 
 @pytest.fixture

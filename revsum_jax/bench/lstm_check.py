@@ -13,7 +13,10 @@ _SIZES = {"time": 64, "batch": 37, "features": 512, "hidden": 256}
 
 
 def main(platform: str) -> int:
-    device = jax.devices(platform)[0]
+    try:
+        device = jax.devices(platform)[0]
+    except RuntimeError as error:
+        sys.exit(f"JAX has no {platform} device here: {error}")
     checks = []
     for name in sorted(BACKENDS.keys() - {"reference"}):
         for precision, tolerance in TOLERANCES.items():

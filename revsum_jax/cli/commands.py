@@ -38,7 +38,7 @@ def predict(arguments: Namespace) -> None:
     enable_compilation_cache()
     predictor = revsum_jax.load(arguments.run, batch_size=arguments.batch_size)
     for prediction in predict_file(predictor, arguments.file):
-        print(json.dumps(prediction))
+        print(json.dumps(prediction), flush=True)
 
 
 def inspect(arguments: Namespace) -> None:

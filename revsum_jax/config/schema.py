@@ -8,6 +8,7 @@ from revsum_jax.errors import UserError
 
 Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
 Count = Annotated[int, Positive]
+Pipeline = Literal["auto", "tf_data", "device"]
 Dataset = Literal["toys", "sports", "movies", "music", "marc", "synthetic"]
 
 
@@ -27,7 +28,7 @@ class DataConfig:
     max_summary_words: Count = 16
     # Widths in tokens that batches are padded to; the length limit is the last bucket.
     buckets: tuple[Count, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
-    pipeline: Literal["auto", "tf_data", "device"] = "auto"
+    pipeline: Pipeline = "auto"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

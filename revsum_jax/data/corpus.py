@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from revsum_jax.cache import cached_folder, file_digest
-from revsum_jax.config import DataConfig
+from revsum_jax.config import Config
 from revsum_jax.data.arrays import Split, append_split, encode_split, map_split, split_digest
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
@@ -22,6 +22,8 @@ from revsum_jax.progress import progress
 logger = logging.getLogger(__name__)
 
 _CHUNK_REVIEWS = 4096
+# A frozen vector is as good for a word that training never saw. GloVe lists the commonest first.
+_COMMON_WORDS = 100_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,19 +33,23 @@ class Corpus:
     digests: dict[str, str]  # Of each split's token arrays.
 
 
-def prepare_vocabulary(source: Source, config: DataConfig) -> Vocabulary:
+def prepare_vocabulary(source: Source, config: Config) -> Vocabulary:
     """Learns the vocabulary from the training split alone, or finds it in the cache."""
-    vectors_path = vectors_file(config.vectors) if config.vectors else None
+    data = config.data
+    vectors_path = vectors_file(data.vectors) if data.vectors else None
+    common_words = _COMMON_WORDS if config.model.freeze_vectors else 0
 
     def build(folder: Path) -> None:
         reviews = _training_reviews(source)
         if vectors_path:
-            learn_words(reviews, config, vectors_path).save(folder)
+            learn_words(reviews, data, vectors_path, common_words).save(folder)
         else:
-            learn_subwords(reviews, config).save(folder)
+            learn_subwords(reviews, data).save(folder)
 
-    settings = file_digest(vectors_path) if vectors_path else [config.vocab_size, config.lowercase]
-    inputs = [source.identity, settings, config.max_review_words, config.max_summary_words]
+    settings: list[object] = [data.vocab_size, data.lowercase]
+    if vectors_path:
+        settings = [file_digest(vectors_path), common_words]
+    inputs = [source.identity, settings, data.max_review_words, data.max_summary_words]
     vocabulary = Vocabulary.load(cached_folder("vocabulary", inputs, build))
     if vocabulary.coverage:
         logger.info(

@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
 from revsum_jax.batch import Batch
+from revsum_jax.config.schema import Pipeline
 from revsum_jax.data.arrays import Split, gather_batch
 from revsum_jax.data.plan import TrainingPlan
 from revsum_jax.errors import UserError
@@ -18,7 +19,7 @@ Feed = Generator[Batch, None, None]
 _AUTO_DEVICE_BYTES = 512 * 2**20
 
 
-def choose_pipeline(requested: str, split: Split) -> str:
+def choose_pipeline(requested: Pipeline, split: Split) -> Pipeline:
     """Settles "auto": a corpus lives on the device unless it is large and tf.data can take it."""
     has_tensorflow = importlib.util.find_spec("tensorflow") is not None
     if requested == "auto":
@@ -41,7 +42,7 @@ def device_feed(plan: TrainingPlan, steps: range, sharding: NamedSharding) -> Fe
 
 
 def tf_data_feed(plan: TrainingPlan, steps: range, sharding: NamedSharding) -> Feed:
-    """Gathers and pads from the memory-mapped arrays on tf.data's threads, ahead of the device."""
+    """Runs the NumPy gather on tf.data's threads, ahead of the device. The corpus stays on disk."""
     from revsum_jax.data.tensorflow import tf
 
     example_leaves, structure = jax.tree.flatten(plan.batch(0))

@@ -23,7 +23,8 @@ _SUMMARY_FIELDS = ("summary", "review_title")
 _RATING_FIELDS = ("overall", "stars", "rating")
 _LAYOUT_ROWS = 1000  # How far to look for a review field before calling the layout unknown.
 
-_DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand inside a string.
+# A raw tab may stand inside a string, and NaN is how pandas spells a missing value.
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
 def existing_file(name: str) -> Path:
@@ -64,12 +65,13 @@ def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
     """The non-blank lines, with their numbers."""
     opener: Any = gzip.open if str(path).lower().endswith(".gz") else open
     try:
-        source = os.dup(sys.stdin.fileno()) if path == "-" else path
-        with opener(source, "rt", encoding="utf-8-sig") as file:
-            yield from ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+        with opener(os.dup(sys.stdin.fileno()) if path == "-" else path, "rb") as file:
+            for number, encoded in enumerate(file, 1):
+                if line := encoded.decode("utf-8-sig").strip():
+                    yield number, line
     except UnicodeDecodeError as error:
         raise UserError(
-            f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8, "
+            f"{path}, line {number}: not UTF-8 text ({error.reason}). Save the file as UTF-8, "
             "or give it a name ending in .gz if it is gzipped."
         ) from error
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -90,12 +92,15 @@ def _check_layout(path: object, head: list[dict[str, Any]]) -> None:
     if not head:
         raise UserError(f"{path} is not JSON Lines: each line must be one JSON object.")
     names = {name for fields in head for name in fields}
-    # Beside unknown fields, no review field means that the text is under another name.
-    if names.isdisjoint(_REVIEW_FIELDS) and names - {*_SUMMARY_FIELDS, *_RATING_FIELDS}:
-        raise UserError(
-            f"{path} has no review text field ({', '.join(_REVIEW_FIELDS)}). "
-            f"Its fields are: {', '.join(map(repr, sorted(names)[:30]))}."
-        )
+    unknown = names - {*_REVIEW_FIELDS, *_SUMMARY_FIELDS, *_RATING_FIELDS}
+    # Amazon leaves out an empty field. In other files the text may be under an unknown name.
+    if not unknown or "reviewerID" in names:
+        return
+    found = f"Its fields are: {', '.join(map(repr, sorted(names)[:30]))}."
+    if names.isdisjoint(_REVIEW_FIELDS):
+        raise UserError(f"{path} has no review field ({', '.join(_REVIEW_FIELDS)}). {found}")
+    if names.isdisjoint(_SUMMARY_FIELDS):
+        logger.warning("%s has no summary field (%s). %s", path, ", ".join(_SUMMARY_FIELDS), found)
 
 
 def _row(line: int, fields: dict[str, Any] | None) -> Row:

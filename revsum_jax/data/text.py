@@ -1,13 +1,13 @@
 """The one cleaner, and the paper's notion of a word."""
 
-import html
+import html.entities
 import re
 
-# With its semicolon only: `html.unescape` alone would also rewrite "cut&copy".
-_ENTITY = re.compile(r"&#?\w{1,32};")
+_ENTITY = re.compile(r"&(#?\w{1,32};)")
 # Known tags only, so that "<3" and "a < b > c" survive.
 _TAG = re.compile(
-    r"</?(?:br|p|b|i|u|a|em|strong|div|span|ul|ol|li)(?:\s+[\w-]+=[^<>]{0,2000})?\s*/?>",
+    r"</?(?:br|p|b|i|u|a|em|strong|div|span|ul|ol|li|h[1-6]|hr|img|input)"
+    r"(?:\s+[\w-]+=[^<>]{0,2000})?\s*/?>",
     re.IGNORECASE,
 )
 _WORD = re.compile(
@@ -21,7 +21,7 @@ _WORD = re.compile(
 
 def clean(text: str) -> str:
     """Drops HTML tags, decodes entities and collapses white space."""
-    text = _TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    text = _TAG.sub(" ", _ENTITY.sub(_decode_entity, text))
     # JSON can spell half an emoji, which no tokenizer takes.
     return " ".join(text.encode(errors="replace").decode().split())
 
@@ -30,3 +30,9 @@ def split_words(text: str) -> list[str]:
     """Cased words and punctuation in the Treebank style that GloVe uses: do n't, it 's."""
     text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return _WORD.findall(text.replace("n't", " n't").replace("N'T", " N'T"))
+
+
+def _decode_entity(entity: re.Match[str]) -> str:
+    # Whole names only: `html.unescape` alone would also rewrite "cut&copy" and "&notes;".
+    known = entity[1].startswith("#") or entity[1] in html.entities.html5
+    return html.unescape(entity[0]) if known else entity[0]

@@ -34,8 +34,8 @@ def vectors_file(name: str) -> Path:
     return fetch(url, "--config.data.vectors")
 
 
-def read_vectors(path: Path, wanted: Container[str]) -> dict[str, np.ndarray]:
-    """The float32 vector of each wanted word that the file has."""
+def read_vectors(path: Path, wanted: Container[str], first_lines: int = 0) -> dict[str, np.ndarray]:
+    """The float32 vector of each wanted word, and of those on the first lines, in file order."""
     found: dict[str, np.ndarray] = {}
     try:
         with _open_text(path) as file:
@@ -46,9 +46,9 @@ def read_vectors(path: Path, wanted: Container[str]) -> dict[str, np.ndarray]:
             if not width:
                 raise UserError(f"{path} is not a GloVe file: a line is a word and its numbers.")
             for number, line in progress(itertools.chain(head, lines), "Reading vectors", "words"):
-                if line.partition(" ")[0] in wanted:
+                if number <= first_lines or line.partition(" ")[0] in wanted:
                     word, vector = _parse(line, width, f"{path}, line {number}")
-                    if word in wanted:
+                    if number <= first_lines or word in wanted:
                         found.setdefault(word, vector)
     except (UnicodeDecodeError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(f"{path} is damaged, or not GloVe's UTF-8 text or zip: {error}.") from error

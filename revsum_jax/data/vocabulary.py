@@ -39,9 +39,10 @@ class Vocabulary:
 
     def encode(self, reviews: Sequence[Review]) -> tuple[TokenLists, TokenLists]:
         """The reviews' ids and the summaries' ids, cut to the limits."""
-        # The model pools over the review, so a row with only a summary has that read as both.
-        bodies = self.tokenizer.encode([review.review or review.summary for review in reviews])
+        bodies = self.tokenizer.encode([review.review for review in reviews])
         summaries = self.tokenizer.encode([review.summary for review in reviews])
+        # The model pools over the review, so a row with only a summary has that read as both.
+        bodies = [body or summary for body, summary in zip(bodies, summaries, strict=True)]
         return (
             [ids[: self.review_limit] for ids in bodies],
             [ids[: self.summary_limit] for ids in summaries],
@@ -102,24 +103,26 @@ def learn_subwords(reviews: Iterable[Review], config: DataConfig) -> Vocabulary:
     )
 
 
-def learn_words(reviews: Iterable[Review], config: DataConfig, vectors_path: Path) -> Vocabulary:
-    """Keeps the reviews' words that have a vector, commonest first."""
+def learn_words(
+    reviews: Iterable[Review], config: DataConfig, vectors_path: Path, common_words: int = 0
+) -> Vocabulary:
+    """Keeps the reviews' words that have a vector, and the file's first `common_words` words."""
     counts: collections.Counter[str] = collections.Counter()
     for review in reviews:
         counts.update(split_words(f"{review.review} {review.summary}"))
-    found = read_vectors(vectors_path, counts)
-    if not found:
+    found = read_vectors(vectors_path, counts, common_words)
+    covered = counts.keys() & found.keys()
+    if not covered:
         raise UserError(f"{vectors_path} has a vector for none of the training reviews' words.")
-    words = sorted(found, key=lambda word: -counts[word])
-    padding = np.zeros_like(found[words[0]])
+    vectors = list(found.values())
     return Vocabulary(
-        WordTokenizer.from_words(words),
+        WordTokenizer.from_words(found),
         config.max_review_words,
         config.max_summary_words,
-        vectors=np.stack([padding, *map(found.__getitem__, words)]),
+        vectors=np.stack([np.zeros_like(vectors[0]), *vectors]),
         coverage={
-            "tokens": sum(counts[word] for word in words) / counts.total(),
-            "words": len(words) / len(counts),
+            "tokens": sum(counts[word] for word in covered) / counts.total(),
+            "words": len(covered) / len(counts),
         },
     )
 

@@ -21,8 +21,12 @@ Item = TypeVar("Item")
 def predict_file(predictor: Predictor, path: str | os.PathLike[str]) -> Iterator[Prediction]:
     """One prediction per row. None is dropped, so a line that can't be parsed is an error."""
     for rows in _chunks(read_rows(path)):
-        records = list(itertools.takewhile(bool, (row.content for row in rows)))
-        yield from predictor.predict_records([record for record in records if record])
+        records = []
+        for row in rows:
+            if row.content is None:
+                break
+            records.append(row.content)
+        yield from predictor.predict_records(records)
         if len(records) < len(rows):
             broken = rows[len(records)]
             raise UserError(

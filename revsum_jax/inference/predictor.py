@@ -51,7 +51,7 @@ class Predictor:
         like = {"params": jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))}
         device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         with Checkpoints(folder.checkpoints) as checkpoints:
-            params = checkpoints.load(checkpoints.best_step, like, device)["params"]
+            params = checkpoints.load(checkpoints.step_to_use(), like, device)["params"]
 
         @jax.jit
         def forward(params: Tree, frozen: Tree, batch: Batch) -> jax.Array:

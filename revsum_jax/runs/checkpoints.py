@@ -1,15 +1,22 @@
 """Orbax checkpoints: saved in the background, keeping the latest two and the best on dev."""
 
+import logging
 from pathlib import Path
-from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 from orbax.checkpoint import v1 as ocp
 
 from revsum_jax.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 Trees = dict[str, Any]
+
+
+class Best(NamedTuple):
+    step: int
+    score: float  # Higher is better.
 
 
 def has_checkpoint(folder: Path) -> bool:
@@ -28,50 +35,52 @@ class Checkpoints:
             n=1,
             keep_checkpoints_without_metrics=False,
         )
-        self._checkpointer = ocp.training.Checkpointer(
-            folder,
-            preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(2), best]),
-            # A reader must leave alone the save that a running job has in flight.
-            cleanup_tmp_directories=writable,
-        )
+        try:
+            self._checkpointer = ocp.training.Checkpointer(
+                folder,
+                preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(2), best]),
+                # A reader must leave alone the save that a running job has in flight.
+                cleanup_tmp_directories=writable,
+            )
+        except ValueError as error:
+            raise UserError(f"A checkpoint in {folder} has damaged metadata: {error}") from error
 
     def __enter__(self) -> "Checkpoints":
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         """Waits for the save in flight."""
         self._checkpointer.close()
 
     @property
-    def latest_step(self) -> int | None:
+    def latest_step(self) -> int:
+        """0 before the first save."""
         latest = self._checkpointer.latest
-        return None if latest is None else latest.step
+        return 0 if latest is None else latest.step
 
     @property
-    def best(self) -> tuple[int, float] | None:
-        """The step and score of the best checkpoint that has a dev score."""
-        scored = [
-            (c.step, c.metrics["dev_score"]) for c in self._checkpointer.checkpoints if c.metrics
-        ]
-        return max(scored, key=lambda pair: pair[1], default=None)
+    def best(self) -> Best | None:
+        saved = self._checkpointer.checkpoints
+        scored = (Best(each.step, each.metrics["dev_score"]) for each in saved if each.metrics)
+        return max(scored, key=lambda best: best.score, default=None)
 
-    @property
-    def best_step(self) -> int:
+    def step_to_use(self) -> int:
         """The best step on dev, or the latest while none has been scored."""
-        step = self.best[0] if self.best else self.latest_step
-        assert step is not None
-        return step
+        if best := self.best:
+            return best.step
+        logger.warning("No checkpoint in %s has a dev score; using the latest.", self._folder)
+        return self.latest_step
 
     def save(self, step: int, trees: Trees, best_score: float | None = None) -> None:
         """Returns once the arrays are copied. Give `best_score` only for a new best."""
         metrics = None if best_score is None else {"dev_score": best_score}
         self._checkpointer.save_checkpointables_async(step, trees, force=True, metrics=metrics)
 
+    def wait(self) -> None:
+        self._checkpointer.wait()
+
     def load(self, step: int, like: Trees, sharding: jax.sharding.Sharding) -> Trees:
         """Loads trees shaped `like` these onto any devices, whichever they were saved from."""
-        self._checkpointer.wait()
         abstract = jax.tree.map(
             lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), like
         )
@@ -79,5 +88,6 @@ class Checkpoints:
             return self._checkpointer.load_checkpointables(step, abstract)
         except Exception as error:  # Orbax and TensorStore report damage under many types.
             raise UserError(
-                f"Can't load the checkpoint {self._folder / str(step)}: {str(error)[:300]}"
+                f"Can't load the checkpoint {self._folder / str(step)}. If it is damaged, move it "
+                f"away and another is used. ({type(error).__name__}: {str(error)[:160]})"
             ) from error

@@ -1,4 +1,4 @@
-"""A run folder's layout, its lock, and what may change when it is resumed."""
+"""A run folder's layout, its manifest and its lock."""
 
 import contextlib
 import dataclasses
@@ -11,19 +11,10 @@ from typing import Any
 import filelock
 
 from revsum_jax.config import Config
-from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
 
 FORMAT_VERSION = 1
-
-# The data's place may change too: its content is compared instead, by digest.
-_FREE_ON_RESUME = {
-    *("train.epochs", "train.max_steps"),
-    *("train.eval_every", "train.checkpoint_every", "train.log_every"),
-    *("runtime.platform", "runtime.devices", "runtime.parallelism", "runtime.lstm"),
-    *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
-    *("data.vectors", "data.pipeline"),
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,22 +70,6 @@ class RunFolder:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 
-    def refusal(self, reason: str) -> UserError:
-        return UserError(
-            f"Can't resume {self.path}: {reason}. Undo that, or start a new run with --workdir."
-        )
-
-    def check_resumable(self, stored: Config, requested: Config) -> None:
-        """Refuses a config under which the run would no longer be the same experiment."""
-        before, now = flatten(stored), flatten(requested)
-        changes = [
-            f"{name} was {before[name]} and is now {now[name]}"
-            for name in before
-            if name not in _FREE_ON_RESUME and before[name] != now[name]
-        ]
-        if changes:
-            raise self.refusal("; ".join(changes))
-
 
 def write_json(path: Path, value: Any) -> None:
     write_atomically(path, json.dumps(value, indent=2) + "\n")
@@ -110,9 +85,8 @@ def write_atomically(path: Path, text: str) -> None:
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in tree.items():
-        flat |= (
-            _dotted(value, f"{prefix}{name}.")
-            if isinstance(value, dict)
-            else {prefix + name: value}
-        )
+        if isinstance(value, dict):
+            flat |= _dotted(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
     return flat

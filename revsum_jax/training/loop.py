@@ -1,6 +1,7 @@
 """The training loop: step, and now and then score on dev and save."""
 
 import contextlib
+import dataclasses
 import logging
 import math
 
@@ -13,6 +14,7 @@ from revsum_jax.data.feeds import FEEDS
 from revsum_jax.data.plan import TrainingPlan
 from revsum_jax.runs.checkpoints import Checkpoints
 from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.training.interrupts import deferred_interrupt
 from revsum_jax.training.monitor import Monitor, divergence
 from revsum_jax.training.step import TrainState
 from revsum_jax.training.trainer import Trainer
@@ -20,52 +22,61 @@ from revsum_jax.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 
-def run_steps(
-    config: Config,
-    trainer: Trainer,
-    state: TrainState,
-    steps: range,
-    plan: TrainingPlan,
-    dev: Split,
-    checkpoints: Checkpoints,
-    log: MetricsLog,
-) -> None:
-    """Trains over `steps`. The last one is always scored and saved, as is each new best."""
-    train = config.train
-    best_score = checkpoints.best[1] if checkpoints.best else -math.inf
-    feed = FEEDS[config.data.pipeline](plan, steps, trainer.parallel.by_row)
+@dataclasses.dataclass(frozen=True)
+class Loop:
+    config: Config
+    trainer: Trainer
+    plan: TrainingPlan
+    dev: Split
+    checkpoints: Checkpoints
+    log: MetricsLog
 
-    def dev_score(step: int, state: TrainState) -> float:
-        scores = trainer.evaluate(state.params, dev, plan.shapes)
+    def run(self, state: TrainState, steps: range) -> None:
+        """Trains over `steps`. The last one is always scored and saved, as is each new best."""
+        train = self.config.train
+        feed = FEEDS[self.config.data.pipeline](self.plan, steps, self.trainer.parallel.by_row)
+        with (
+            deferred_interrupt() as interrupt,
+            contextlib.closing(feed),
+            contextlib.closing(Monitor(self.log, steps, train.log_every)) as monitor,
+        ):
+            for step, batch in enumerate(feed, steps.start + 1):
+                # A stray transfer would stall the device.
+                with monitor.paused_if_new(batch.review.ids.shape), jax.transfer_guard("disallow"):
+                    state, totals = self.trainer.step(state, batch)
+                monitor.record(step, totals)
+
+                stopping = interrupt.is_set()
+                score = step % train.eval_every == 0 or step == steps.stop
+                save = step % train.checkpoint_every == 0 or step == steps.stop or stopping
+                if score or save:
+                    with monitor.paused():
+                        new_best = self._new_best_score(step, state) if score else None
+                        if save or new_best is not None:
+                            self._save(step, state, new_best)
+                if stopping:
+                    logger.info("Saving step %d. The same command resumes from it.", step)
+                    break
+            self.checkpoints.wait()
+
+    def _new_best_score(self, step: int, state: TrainState) -> float | None:
+        """Scores on dev. Returns the score if it beats every earlier one; a tie does not."""
+        scores = self.trainer.evaluate(state.params, self.dev, self.plan.shapes)
         if not math.isfinite(scores["loss"]):
             raise divergence("dev loss", step)
         shown = {name: scores[name] for name in ("loss", "accuracy", "macro_f1", "mae")}
-        log.write(step, "dev", shown)
+        self.log.write(step, "dev", shown)
         logger.info("Step %d, dev: %s", step, ", ".join(f"{k} {v:.4f}" for k, v in shown.items()))
-        return -scores["mae"] if train.select_by == "mae" else scores[train.select_by]
+        select_by, best = self.config.train.select_by, self.checkpoints.best
+        score = -scores["mae"] if select_by == "mae" else scores[select_by]
+        return score if best is None or score > best.score else None
 
-    with (
-        contextlib.closing(feed),
-        contextlib.closing(Monitor(log, steps, train.log_every)) as monitor,
-    ):
-        for step, batch in enumerate(feed, steps.start + 1):
-            with jax.transfer_guard("disallow"):  # A stray transfer would stall the device.
-                state, totals = trainer.step(state, batch)
-            monitor.record(step, totals)
-
-            score_due = step % train.eval_every == 0 or step == steps.stop
-            save_due = step % train.checkpoint_every == 0 or step == steps.stop
-            if not (score_due or save_due):
-                continue
-            with monitor.paused():
-                score = dev_score(step, state) if score_due else -math.inf
-                improved, best_score = score > best_score, max(score, best_score)
-                if improved or save_due:
-                    # The loss was taken before this step's update, so it vouches for nothing here.
-                    if not _all_finite(state):
-                        raise divergence("parameters", step)
-                    trees = {"params": state.params, "opt_state": state.opt_state}
-                    checkpoints.save(step, trees, score if improved else None)
+    def _save(self, step: int, state: TrainState, best_score: float | None) -> None:
+        # The step's loss was taken before its update, so it vouches for nothing here.
+        if not _all_finite(state):
+            raise divergence("parameters", step)
+        trees = {"params": state.params, "opt_state": state.opt_state}
+        self.checkpoints.save(step, trees, best_score)
 
 
 @jax.jit

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import datetime
 import math
 import time
 from collections.abc import Iterator
@@ -19,26 +20,27 @@ _STEPS_IN_FLIGHT = 2
 
 def divergence(what: str, step: int) -> UserError:
     return UserError(
-        f"Training stopped: non-finite {what} at step {step}. Earlier checkpoints are intact. "
-        "Try a lower optimizer.learning_rate, or set optimizer.max_gradient_norm."
+        f"Training stopped: non-finite {what} at step {step}. No checkpoint was changed. In a new "
+        "--workdir, try a lower optimizer.learning_rate or set optimizer.max_gradient_norm."
     )
 
 
 class Monitor:
-    """Reads each step's totals a few steps late, so that the device always has work queued."""
+    """Reads each step's totals a few steps late, so that the device always has work queued.
+
+    Its clock stops for compiling, evaluating and saving.
+    """
 
     def __init__(self, log: MetricsLog, steps: range, log_every: int) -> None:
-        self._log, self._log_every, self._last_step = log, log_every, steps.stop
+        self._log, self._steps, self._log_every = log, steps, log_every
         self._in_flight: collections.deque[tuple[int, Totals]] = collections.deque()
+        self._shapes_seen: set[tuple[int, ...]] = set()
+        self._clock_zero = time.perf_counter()
         self._window: list[Totals] = []
-        self._window_start = time.perf_counter()
+        self._window_start = 0.0
+        layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
         self._bar = progress(
-            None,
-            "Training",
-            "steps",
-            initial=steps.start,
-            total=steps.stop,
-            bar_format="{l_bar}{bar}| {n}/{total} [{elapsed}, {remaining} left{postfix}]",
+            None, "Training", "steps", initial=steps.start, total=steps.stop, bar_format=layout
         )
 
     def record(self, step: int, totals: Totals) -> None:
@@ -48,12 +50,19 @@ class Monitor:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Catches up with the device, then stops the clock for an evaluation or a save."""
+        """Catches up with the device, then stops the clock."""
         while self._in_flight:
             self._read_oldest()
         pause_start = time.perf_counter()
         yield
-        self._window_start += time.perf_counter() - pause_start
+        self._clock_zero += time.perf_counter() - pause_start
+
+    def paused_if_new(self, shape: tuple[int, ...]) -> contextlib.AbstractContextManager[None]:
+        """Stops the clock for the dispatch that compiles a batch shape."""
+        if shape in self._shapes_seen:
+            return contextlib.nullcontext()
+        self._shapes_seen.add(shape)
+        return self.paused()
 
     def close(self) -> None:
         self._bar.close()
@@ -63,17 +72,20 @@ class Monitor:
         if not math.isfinite(totals.loss):
             raise divergence("loss", step)
         self._window.append(totals)
-        if step % self._log_every == 0 or step == self._last_step:
+        if step % self._log_every == 0 or step == self._steps.stop:
             self._report(step)
         self._bar.update()
 
     def _report(self, step: int) -> None:
         loss, correct, reviews = np.sum(self._window, axis=0).tolist()
-        now = time.perf_counter()
+        now = time.perf_counter() - self._clock_zero
         rate = reviews / (now - self._window_start)
         values = {"loss": loss / reviews, "accuracy": correct / reviews, "examples_per_s": rate}
         self._log.write(step, "train", values)
-        self._bar.set_postfix_str(
-            f"loss {values['loss']:.3f}, {rate:,.0f} reviews/s", refresh=False
-        )
         self._window, self._window_start = [], now
+
+        # Steps vary tenfold with their bucket, so go by the mean of all so far.
+        seconds_left = now / (step - self._steps.start) * (self._steps.stop - step)
+        left = datetime.timedelta(seconds=round(seconds_left))
+        status = f"{left} left, loss {values['loss']:.3f}, {rate:,.0f} reviews/s"
+        self._bar.set_postfix_str(status, refresh=False)

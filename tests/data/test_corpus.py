@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from revsum_jax.config import DataConfig
+from revsum_jax.config import Config, DataConfig
 from revsum_jax.data import corpus as corpus_module
 from revsum_jax.data.corpus import prepare_corpus, prepare_vocabulary
 from revsum_jax.data.records import Review
@@ -13,13 +13,13 @@ from revsum_jax.data.sources import open_source
 from revsum_jax.data.vectors import read_vectors
 from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, learn_words, reservoir_sample
 from revsum_jax.errors import UserError
-from tests.support import amazon_rows, write_glove, write_rows
+from tests.support import amazon_rows, tiny_config, write_glove, write_rows
 
 
 def prepare(**settings):
     config = DataConfig(**{"vocab_size": 600} | settings)
     source = open_source(config)
-    return prepare_corpus(source, prepare_vocabulary(source, config))
+    return prepare_corpus(source, prepare_vocabulary(source, Config(data=config)))
 
 
 def numbered_file(path, count, blank=()):
@@ -94,7 +94,7 @@ def test_the_cache_goes_by_content_and_settings(tmp_path, empty_cache):
 
     config = DataConfig(path=write_rows(tmp_path / "copy.json", amazon_rows(100)), vocab_size=600)
     unreadable = open_source(config)._replace(read=None)
-    cached = prepare_corpus(unreadable, prepare_vocabulary(unreadable, config))
+    cached = prepare_corpus(unreadable, prepare_vocabulary(unreadable, Config(data=config)))
     assert cached.digests == first.digests
 
     for change in ({"vocab_size": 500}, {"max_review_words": 5}, {"lowercase": False}):
@@ -168,3 +168,13 @@ def test_whole_words_are_cased_and_unknown_ones_dropped(tmp_path):
     np.testing.assert_array_equal(vocabulary.vectors[ids], [vectors["Good"], vectors["good"]])
     short = dataclasses.replace(vocabulary, review_limit=1)
     assert short.encode([Review("Good grommet good", "")])[0] == [ids[:1]]
+    assert vocabulary.encode([Review("grommet", "Good")]) == ([ids[:1]], [ids[:1]])
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_a_frozen_table_also_keeps_common_words_that_training_lacks(tmp_path, frozen):
+    write_glove(tmp_path / "glove.txt", ["splendid", "the"])
+    settings = {"data.vectors": str(tmp_path / "glove.txt"), "model.freeze_vectors": frozen}
+    config = tiny_config(settings)
+    vocabulary = prepare_vocabulary(open_source(config.data), config)
+    assert vocabulary.tokenizer.encode(["splendid the"]) == ([[1, 2]] if frozen else [[1]])

@@ -41,27 +41,39 @@ def test_unusable_rows_are_counted_by_reason(tmp_path):
         GOOD,
         {"summary": "No text", "overall": 5.0},
         GOOD | {"reviewText": " <br /> "},
+        GOOD | {"reviewText": float("nan")},
         {"reviewText": "No summary", "overall": 1},
         {"reviewText": "No rating"},
-        *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, float("nan"))),
+        *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, "nan")),
         '{"reviewText": "cut off',
         "[" * 100_000,
         GOOD | {"reviewText": ["a", "list"]},
     ]
     description = describe_file(write_rows(tmp_path / "messy.json", rows))
     assert description["skipped"] == {
-        "missing_review": 2,
+        "missing_review": 3,
         "missing_rating": 1,
         "invalid_rating": 5,
         "invalid_json": 2,
         "invalid_text": 1,
     }
-    assert description["skipped_lines"]["invalid_rating"] == [6, 7, 8]
+    assert description["skipped_lines"]["invalid_rating"] == [7, 8, 9]
     assert (description["rows"], description["without_summary"]) == (2, 1)
     assert description["ratings"] == {"1": 1, "2": 0, "3": 0, "4": 1, "5": 0}
     assert description["review_words"]["mean"] == 3
     with pytest.raises(UserError, match=r"Most rows .* are unusable: 5 invalid_rating"):
         reviews(tmp_path / "messy.json")
+
+
+def test_a_summary_under_another_name_is_pointed_out(tmp_path, caplog):
+    reviews(write_rows(tmp_path / "a.json", [{"review": "Good", "headline": "Yes", "rating": 5}]))
+    assert "no summary field" in caplog.text
+    assert "'headline'" in caplog.text
+
+
+def test_a_lone_amazon_row_may_lack_its_text(tmp_path):
+    path = write_rows(tmp_path / "a.json", [{"reviewerID": "A0", "summary": "Good"}])
+    assert [row.content for row in read_rows(path)] == [Review("", "Good")]
 
 
 def test_a_python_line_is_never_evaluated(tmp_path):
@@ -79,7 +91,7 @@ def test_a_python_line_is_never_evaluated(tmp_path):
         ("table.csv", b"Score,Text\n5,Good\n", "not JSON Lines"),
         ("array.json", json.dumps([GOOD], indent=2).encode(), "not JSON Lines"),
         ("other.json", b'{"text": "Good", "rating": 5}', "fields are: 'rating', 'text'"),
-        ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "not UTF-8"),
+        ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "line 1: not UTF-8"),
         ("plain.json.gz", json.dumps(GOOD).encode(), "not gzip"),
         ("cut.json.gz", gzip.compress(json.dumps(amazon_rows(50)).encode())[:-30], "truncated"),
     ],
@@ -98,7 +110,7 @@ def test_an_unreadable_file_is_explained(tmp_path, name, content, message):
         ("one<br />two<BR>three</p>", "one two three"),
         ('see <a href="http://example.com/x">this</a> one', "see this one"),
         ("I <3 it, 2 < 3 > 1, <a sigh> <grin>", "I <3 it, 2 < 3 > 1, <a sigh> <grin>"),
-        ("cut&copy R&D;", "cut&copy R&D;"),
+        ("cut&copy R&D; &notes;", "cut&copy R&D; &notes;"),
         ("half an emoji \ud83d", "half an emoji ?"),
         (" tab\tand\n\nlines\xa0", "tab and lines"),
     ],

@@ -20,7 +20,9 @@ def predictor(trained_run):
 
 def test_predictions_are_the_equations_on_the_best_checkpoint(predictor, trained_run):
     with Checkpoints(trained_run / "checkpoints") as checkpoints:
-        params = jax.tree.map(np.float64, saved_trees(trained_run, checkpoints.best_step)["params"])
+        params = jax.tree.map(
+            np.float64, saved_trees(trained_run, checkpoints.step_to_use())["params"]
+        )
     pieces = sentencepiece.SentencePieceProcessor(
         model_file=str(trained_run / "vocabulary" / "sentencepiece.model")
     )

@@ -51,7 +51,7 @@ def test_a_reader_leaves_a_save_in_flight_alone(tmp_path):
     in_flight = tmp_path / "checkpoints" / "2.orbax-checkpoint-tmp"
     in_flight.mkdir()
     with Checkpoints(tmp_path / "checkpoints") as checkpoints:
-        assert load(checkpoints, checkpoints.best_step) == [1, 1, 1]
+        assert load(checkpoints, checkpoints.step_to_use()) == [1, 1, 1]
     assert in_flight.exists()
 
 

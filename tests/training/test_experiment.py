@@ -9,6 +9,7 @@ import pytest
 import revsum_jax
 from revsum_jax.data.text import split_words
 from revsum_jax.errors import UserError
+from revsum_jax.inference.files import evaluate_file
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.training.trainer import Trainer
 from tests.support import (
@@ -50,13 +51,17 @@ def test_interrupted_equals_unbroken_mid_epoch_and_across_epochs(trained_run, tm
 
 
 def test_a_finished_run_trains_no_further(run):
-    before = (run / "results.json").read_text(), logged(run, "train")
-    train(tiny_config({"train.max_steps": 150}), run)
-    assert ((run / "results.json").read_text(), logged(run, "train")) == before
+    def contents():
+        return [(run / name).read_text() for name in ("results.json", "run.json", "metrics.jsonl")]
+
+    before = contents()
+    train(tiny_config({"train.max_steps": 100}), run)
+    assert contents() == before
 
 
 def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog):
-    with jax.log_compiles():  # A whole epoch with its short last batch, and four evaluations.
+    jax.clear_caches()
+    with jax.log_compiles():  # A whole epoch with its short last batch, and five evaluations.
         train(tiny_config({"train.max_steps": 70}), tmp_path)
     compiled = [record.message for record in caplog.records if "Compiling" in record.message]
     for function in ("train_step", "log_probabilities", "gather_batch"):
@@ -151,14 +156,15 @@ def test_pretrained_vectors_are_frozen_or_trained(tmp_path, frozen):
     tables = [leaf for leaf in jax.tree.leaves(trees) if leaf.shape == start.shape]
     assert len(tables) == (0 if frozen else 3)  # Itself and Adam's two moments.
     if not frozen:
-        assert 0 < abs(trees["params"]["embedding"]["table"] - start).mean() < 0.2
+        table = trees["params"]["embedding"]["table"]
+        assert 0.8 < np.corrcoef(table.ravel(), start.ravel())[0, 1] < 0.999
 
     write_glove(tmp_path / "other.txt", sorted(words), seed=1)
     with pytest.raises(UserError, match=r"data\.vectors was"):
         train(tiny_config(settings | {"data.vectors": str(tmp_path / "other.txt")}), run)
     glove.unlink()  # The run has its own copy.
-    praise, blame = revsum_jax.load(run).predict(["The fit is superb.", "The fit is awful."])
-    assert praise["rating"] > blame["rating"]
+    dev = write_rows(tmp_path / "dev.json", amazon_rows(1000))
+    assert evaluate_file(revsum_jax.load(run), dev)["confusion"] == results["dev"]["confusion"]
 
 
 @pytest.mark.slow

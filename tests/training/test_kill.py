@@ -88,7 +88,9 @@ def test_a_second_process_is_refused_and_ctrl_c_ends_the_first_cleanly(tmp_path)
             assert second.returncode == 1
             first.send_signal(signal.SIGINT)
             first.send_signal(signal.SIGCONT)
-            assert "Traceback" not in first.communicate(timeout=120)[1]
+            messages = first.communicate(timeout=120)[1]
+            assert "Traceback" not in messages
+            assert f"Saving step {latest_step(run)}." in messages
             assert first.returncode == 130
         finally:
             first.kill()

@@ -1,0 +1,51 @@
+"""Makes sure that a resumed run is still the same experiment."""
+
+from revsum_jax.config import Config
+from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.data.corpus import Corpus, prepare_corpus, prepare_vocabulary
+from revsum_jax.data.sources import Source
+from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.errors import UserError
+from revsum_jax.runs.folder import RunFolder
+
+_FREE_TO_CHANGE = {
+    *("train.epochs", "train.max_steps"),
+    *("train.eval_every", "train.checkpoint_every", "train.log_every"),
+    *("runtime.platform", "runtime.devices", "runtime.parallelism", "runtime.lstm"),
+    "data.pipeline",
+    # Where the data is. Its content is compared instead.
+    *("data.dataset", "data.snap_url", "data.vectors"),
+    *("data.path", "data.dev_path", "data.test_path"),
+}
+
+
+def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Config, Corpus]:
+    """The config in the run's own precision, and the corpus in the run's own vocabulary."""
+
+    def refusal(reason: str) -> UserError:
+        return UserError(
+            f"Can't resume {folder.path}: {reason}. Undo that, or start a new run with --workdir."
+        )
+
+    stored = folder.read_manifest()
+    if config.runtime.precision == "auto":
+        config = with_overrides(config, {"runtime.precision": stored.config.runtime.precision})
+    before, now = flatten(stored.config), flatten(config)
+    changed = [name for name in now if name not in _FREE_TO_CHANGE and before[name] != now[name]]
+    if changed:
+        raise refusal("; ".join(f"{n} was {before[n]} and is now {now[n]}" for n in changed))
+
+    vocabulary = Vocabulary.load(folder.vocabulary)
+    old, new = stored.config.data.vectors, config.data.vectors
+    if old != new:
+        moved = old and new and prepare_vocabulary(source, config).digest() == vocabulary.digest()
+        if not moved:
+            raise refusal(f"data.vectors was {old} and is now {new}, which gives other vectors")
+
+    corpus = prepare_corpus(source, vocabulary)
+    for split, digest in corpus.digests.items():
+        if digest != stored.data_digests[split]:
+            own_file = split != "train" and config.data.dev_path
+            field = f"data.{split}_path" if own_file else "data.path"
+            raise refusal(f"{field} gives other {split} reviews than the run had")
+    return config, corpus
