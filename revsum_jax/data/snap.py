@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +16,7 @@ from revsum_jax.data.downloads import SNAP_CATEGORIES, fetch_snap
 from revsum_jax.data.readers import usable_reviews
 from revsum_jax.data.records import Review
 from revsum_jax.data.splits import SPLITS, paper_split
+from revsum_jax.progress import progress
 
 
 class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
@@ -54,7 +54,7 @@ class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
         reviews = usable_reviews(path)
         if split != "train":  # Both held-out splits are at the file's start.
             reviews = itertools.takewhile(lambda item: paper_split(item[0]) != "train", reviews)
-        for index, review in reviews:
+        for index, review in progress(reviews, "Building the TFDS dataset", "reviews"):
             if paper_split(index) == split:
                 yield index, review._asdict()
 
@@ -66,7 +66,10 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
         return AmazonFiveCore(config=name, base_url=base_url, data_dir=folder)
 
     def build(folder: Path) -> None:
-        with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress.
+        tfds.disable_progress_bar()  # Three nested bars, which a log file can't hold.
+        with contextlib.redirect_stdout(
+            None
+        ):  # It also prints, and standard output is for results.
             builder_at(folder).download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )

@@ -2,6 +2,7 @@
 
 import html.entities
 import re
+import unicodedata
 
 _ENTITY = re.compile(r"&(#?\w{1,32};)")
 # Known tags only, so that "<3" and "a < b > c" survive.
@@ -20,10 +21,11 @@ _WORD = re.compile(
 
 
 def clean(text: str) -> str:
-    """Drops HTML tags, decodes entities and collapses white space."""
+    """Drops HTML tags, decodes entities, composes accents and collapses white space."""
     text = _TAG.sub(" ", _ENTITY.sub(_decode_entity, text))
     # JSON can spell half an emoji, which no tokenizer takes.
-    return " ".join(text.encode(errors="replace").decode().split())
+    text = text.encode(errors="replace").decode()
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def split_words(text: str) -> list[str]:

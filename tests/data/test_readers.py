@@ -111,6 +111,7 @@ def test_an_unreadable_file_is_explained(tmp_path, name, content, message):
         ('see <a href="http://example.com/x">this</a> one', "see this one"),
         ("I <3 it, 2 < 3 > 1, <a sigh> <grin>", "I <3 it, 2 < 3 > 1, <a sigh> <grin>"),
         ("cut&copy R&D; &notes;", "cut&copy R&D; &notes;"),
+        ("cafe\u0301", "caf\xe9"),
         ("half an emoji \ud83d", "half an emoji ?"),
         (" tab\tand\n\nlines\xa0", "tab and lines"),
     ],
