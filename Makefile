@@ -3,7 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow lint pins
+# Apart from the other pins, since its Linux build brings several GB of CUDA libraries.
+TORCH := torch==2.13.0
+
+.PHONY: install install-peers demo test test-slow lint pins
 
 install: $(VENV)/.installed
 
@@ -14,6 +17,12 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
+install-peers: $(VENV)/.peers-installed
+
+$(VENV)/.peers-installed: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet $(TORCH)
+	touch $@
+
 demo: install
 	$(BIN)/revsum train --config demo --workdir runs/demo
 	$(BIN)/python examples/predict.py runs/demo
@@ -21,7 +30,7 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 -m "not slow"
 
-test-slow: install
+test-slow: install-peers
 	$(BIN)/pytest -n 2 -m slow
 
 lint: install

@@ -9,6 +9,7 @@ os.environ.update(no_proxy="127.0.0.1")
 import pytest
 
 from revsum_jax.cache import enable_compilation_cache
+from tests.kernels import cudnn_stand_in
 from tests.support import tiny_config, train
 
 
@@ -44,6 +45,13 @@ def library_logging(monkeypatch):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("REVSUM_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def cudnn():
+    """The cudnn back end runs on the CPU, on a stand-in for the library."""
+    with cudnn_stand_in.installed():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import jax
 import numpy as np
 from orbax.checkpoint import v1 as ocp
 
@@ -65,6 +66,10 @@ def random_batch(review_lengths, summary_lengths, width=9, filler=0):
     rows = np.array([*range(100, 100 + len(review_lengths)), *[FILLER_ROW] * filler], np.int32)
     labels = rng.integers(0, 5, count, np.int32)
     return Batch(tokens(review_lengths, width), tokens(summary_lengths, 4), labels, rows)
+
+
+def stacked(*batches):
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *batches)
 
 
 def saved_steps(run):

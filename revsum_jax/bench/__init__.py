@@ -1,1 +1,1 @@
-"""Step timing, the stock Flax peer, and the check of a new device."""
+"""The benchmark: what is timed, the peers, and the check of a new device."""

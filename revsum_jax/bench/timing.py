@@ -1,130 +1,128 @@
-"""Times the real training step: embedding, forward, backward and Adam.
+"""Times one implementation's whole step: embedding, forward, backward and Adam.
 
-Each bucket's step is timed, and weighted by how often an epoch takes that bucket. Contenders take
-turns within each round, so that a noisy machine slows them alike.
+Each case is timed, and weighted by how often an epoch takes a batch like it.
 """
 
-import collections
-import dataclasses
+import importlib.metadata
+import logging
+import math
+import resource
 import statistics
+import sys
 import time
-from typing import Any
+import timeit
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-import numpy as np
+from revsum_jax.bench.cases import Case, cases_for, typical_case
+from revsum_jax.bench.contenders import CONTENDERS, build_runner, variants_of
+from revsum_jax.bench.runner import Runner, Task, Variant
+from revsum_jax.training.tracing import trace
 
-from revsum_jax.bench import flax_stock
-from revsum_jax.bench.workload import Workload, build_workload
-from revsum_jax.config import Config
-from revsum_jax.data.plan import Shapes, TrainingPlan
-from revsum_jax.layers.bilstm import Compute
-from revsum_jax.models.compute import compute_for, resolve_runtime
-from revsum_jax.progress import progress
-from revsum_jax.training.sharding import DataParallel
-from revsum_jax.training.trainer import Trainer
+logger = logging.getLogger(__name__)
 
 _MIN_TIMED_SECONDS = 0.2  # A fast device runs several steps per timing, as it does in training.
+_HOPELESS = 2  # A variant this many times slower than another isn't timed again.
 
 
-class _Contender:
-    def __init__(
-        self,
-        name: str,
-        config: Config,
-        workload: Workload,
-        parallel: DataParallel,
-        compute: Compute,
-    ) -> None:
-        self._name, self._compute = name, compute
-        vocabulary, split = workload.vocabulary, workload.split
-        shapes = Shapes.of(config.train.batch_size, config.data.buckets, vocabulary)
-        plan = TrainingPlan(split, shapes, config.seed, config.train.bucket_run)
-        self._trainer = Trainer(
-            config, parallel, compute, vocabulary, steps_per_epoch=plan.steps_per_epoch
-        )
-        self._state = self._trainer.initial_state()
-        widths = [planned.width for planned in plan.epoch(0)]
-        self._shares = {w: n / len(widths) for w, n in collections.Counter(widths).items()}
-        self._batches = {
-            width: jax.device_put(plan.batch(widths.index(width)), parallel.by_row)
-            for width in self._shares
-        }
-        self._batch_size = shapes.batch_size
-        self._mean_tokens = float(np.mean(split.review.lengths))
-        self._warm_up_seconds: dict[int, float] = {}
-        self._rounds: list[dict[int, float]] = []
+class Timing(NamedTuple):
+    """Seconds per step."""
 
-    def warm_up(self) -> None:
-        for width in self._batches:
-            self._warm_up_seconds[width] = self._seconds_per_step(width, 1)
+    step: float
+    input_wait: float
 
-    def time_round(self) -> None:
-        self._rounds.append({width: self._time_bucket(width) for width in self._batches})
+
+class Timer:
+    """Lives in the contender's process."""
+
+    def __init__(self, name: str, task: Task) -> None:
+        self._name, self._task = name, task
+        self._cases = cases_for(CONTENDERS[name].padding, task.config, task.workload)
+        self._rounds: list[dict[Case, Timing]] = []
+
+    def fastest_variant(self) -> Variant:
+        case, variants = typical_case(self._cases), variants_of(self._name, self._task)
+        runners, seconds = {}, {}
+        for variant in variants:
+            try:
+                runner = build_runner(self._name, self._task, variant)
+                runner.run(case, 1)
+                runners[variant], seconds[variant] = runner, _time(runner, case).step
+            except RuntimeError as error:  # Such as a precision that the device lacks.
+                if not seconds and variant == variants[-1]:
+                    raise
+                logger.warning("%s can't run as %s: %s", self._name, variant, error)
+        for variant in list(seconds) * 2:
+            close = [v for v in seconds if seconds[v] < _HOPELESS * min(seconds.values())]
+            if variant in close and len(close) > 1:
+                seconds[variant] = min(seconds[variant], _time(runners[variant], case).step)
+        return min(seconds, key=seconds.__getitem__)
+
+    def warm_up(self, variant: Variant) -> None:
+        self._variant, self._runner = variant, build_runner(self._name, self._task, variant)
+        self._first = {case: _time_steps(self._runner, case, 1) for case in self._cases}
+
+    def time_case(self, round_index: int, case_index: int) -> None:
+        if round_index == len(self._rounds):
+            self._rounds.append({})
+        case = self._cases[case_index]
+        self._rounds[round_index][case] = _time(self._runner, case)
+
+    def case_count(self) -> int:
+        return len(self._cases)
+
+    def write_trace(self, folder: Path) -> None:
+        with trace(folder):
+            self._runner.run(typical_case(self._cases), 2)
 
     def result(self) -> dict[str, Any]:
-        rounds = [self._epoch_mean(seconds) for seconds in self._rounds]
-        seconds = statistics.median(rounds)
-        mean_width = self._epoch_mean({width: width for width in self._shares})
+        def epoch_mean(values: list[float]) -> float:
+            return sum(case.share * value for case, value in zip(self._cases, values, strict=True))
+
+        by_case = [[timings[case] for timings in self._rounds] for case in self._cases]
+        medians = [Timing(*map(statistics.median, zip(*each, strict=True))) for each in by_case]
+        seconds = epoch_mean([timing.step for timing in medians])
+        rounds = [epoch_mean([each[case].step for case in self._cases]) for each in self._rounds]
+        rate = self._task.config.train.batch_size / seconds
+        review, summary, _ = self._task.workload.split
+        framework = CONTENDERS[self._name].framework
         return {
             "name": self._name,
-            "precision": jnp.dtype(self._compute.dtype).name,
+            "framework": f"{framework} {importlib.metadata.version(framework)}",
+            **self._variant._asdict(),
             "step_ms": 1000 * seconds,
             "step_ms_range": [1000 * min(rounds), 1000 * max(rounds)],
-            "examples_per_s": self._batch_size / seconds,
-            "padding_share": 1 - self._mean_tokens / mean_width,
+            "examples_per_s": rate,
+            "tokens_per_s": rate * float(review.lengths.mean() + summary.lengths.mean()),
+            "padding_share": 1
+            - float(review.lengths.mean()) / epoch_mean([case.width for case in self._cases]),
             "compile_s": sum(
-                max(0, first - self._rounds[0][width])
-                for width, first in self._warm_up_seconds.items()
+                max(0, self._first[case].step - median.step)
+                for case, median in zip(self._cases, medians, strict=True)
             ),
+            "peak_memory_bytes": self._runner.peak_device_bytes() or _peak_process_bytes(),
+            "input_wait_share": epoch_mean([timing.input_wait for timing in medians]) / seconds,
         }
 
-    def _epoch_mean(self, by_width: dict[int, float]) -> float:
-        return sum(share * by_width[width] for width, share in self._shares.items())
-
-    def _time_bucket(self, width: int) -> float:
-        seconds = self._seconds_per_step(width, 1)
-        steps = int(_MIN_TIMED_SECONDS / seconds)
-        return self._seconds_per_step(width, steps) if steps > 1 else seconds
-
-    def _seconds_per_step(self, width: int, steps: int) -> float:
-        jax.block_until_ready(self._state)
-        start = time.perf_counter()
-        for _ in range(steps):
-            self._state, _ = self._trainer.step(self._state, self._batches[width])
-        jax.block_until_ready(self._state)
-        return (time.perf_counter() - start) / steps
+    def product_rate(self) -> float:
+        """The best FLOP/s of a large matrix product, in this contender's library and precision."""
+        size = 2048 if self._task.config.runtime.platform == "cpu" else 8192
+        multiply, products = self._runner.multiplier(size)
+        return products * 2 * size**3 / min(timeit.repeat(multiply, number=1, repeat=8))
 
 
-def benchmark(config: Config, *, peers: bool, rounds: int) -> dict[str, Any]:
-    """The JSON object of `revsum bench`."""
-    parallel = DataParallel(config.runtime, config.train.batch_size)
-    ours = compute_for(resolve_runtime(config.runtime, parallel.devices[0]))
-    workload = build_workload(config)
-    one_bucket = dataclasses.replace(config, data=dataclasses.replace(config.data, buckets=()))
+def _time(runner: Runner, case: Case) -> Timing:
+    timing = _time_steps(runner, case, 1)
+    steps = math.floor(_MIN_TIMED_SECONDS / timing.step)
+    return _time_steps(runner, case, steps) if steps > 1 else timing
 
-    contenders = [_Contender("revsum", config, workload, parallel, ours)]
-    for name, peer_config in {"flax_padded": one_bucket, "flax_stock": config}.items():
-        if peers or name == "flax_padded":
-            contenders += [
-                _Contender(name, peer_config, workload, parallel, Compute(flax_stock.bilstm, dtype))
-                for dtype in dict.fromkeys([jnp.dtype("float32"), ours.dtype])
-            ]
-    for contender in progress(contenders, "Compiling", "contenders"):
-        contender.warm_up()
-    for contender in progress(contenders * rounds, "Timing", "turns"):
-        contender.time_round()
 
-    fastest: dict[str, dict[str, Any]] = {}  # A peer is reported in its better precision.
-    for result in (contender.result() for contender in contenders):
-        if result["step_ms"] <= fastest.get(result["name"], result)["step_ms"]:
-            fastest[result["name"]] = result
-    return {
-        "device": parallel.devices[0].device_kind,
-        "devices": len(parallel.devices),
-        "jax": jax.__version__,
-        "batch_size": config.train.batch_size,
-        "lengths": workload.origin,
-        "mean_review_tokens": float(np.mean(workload.split.review.lengths)),
-        "results": list(fastest.values()),
-    }
+def _time_steps(runner: Runner, case: Case, steps: int) -> Timing:
+    start = time.perf_counter()
+    waited = runner.run(case, steps)
+    return Timing((time.perf_counter() - start) / steps, waited / steps)
+
+
+def _peak_process_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak

@@ -1,14 +1,16 @@
 """The reviews that a benchmark trains on: a sample of `data.path`, or seeded stand-ins."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from revsum_jax.batch import PADDING_ID
 from revsum_jax.config import Config
 from revsum_jax.data import synthetic
-from revsum_jax.data.arrays import Split, encode_split
+from revsum_jax.data.arrays import Split, Texts, encode_split
 from revsum_jax.data.readers import existing_file, usable_reviews
 from revsum_jax.data.records import Review
 from revsum_jax.data.text import split_words
@@ -51,6 +53,18 @@ def build_workload(config: Config) -> Workload:
     vocabulary = learn_subwords(reviews, data) if subwords else _whole_words(reviews, config)
     origin = "real" if data.path else "synthetic"
     return Workload(origin, vocabulary, encode_split(vocabulary, reviews))
+
+
+def with_review_length(workload: Workload, length: int) -> Workload:
+    """The same tokens, cut into reviews of exactly this length."""
+    tokens, count = workload.split.review.tokens[:-1], len(workload.split.labels)
+    review = Texts(
+        np.append(np.resize(tokens, count * length), tokens.dtype.type(PADDING_ID)),
+        length * np.arange(count),
+        np.full(count, length, np.int32),
+    )
+    vocabulary = dataclasses.replace(workload.vocabulary, review_limit=length)
+    return Workload("synthetic", vocabulary, workload.split._replace(review=review))
 
 
 def _stand_ins(config: Config) -> list[Review]:

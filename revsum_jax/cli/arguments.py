@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from revsum_jax import __version__
 from revsum_jax.cli import commands
@@ -48,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     train = command(commands.train)
     _add_config(train)
     train.add_argument("--workdir", metavar="RUN", help="the run folder (runs/<config name>)")
+    _add_trace(train)
     _add_json(train)
 
     evaluate = command(commands.evaluate)
@@ -62,12 +64,29 @@ def _parser() -> argparse.ArgumentParser:
     _add_json(output)
     output.add_argument("--records", action="store_true", help="print the usable rows, cleaned")
 
-    bench = command(commands.bench)
-    _add_config(bench)
-    bench.add_argument("--peers", action="store_true", help="add stock Flax on the same buckets")
-    bench.add_argument("--rounds", type=_count, default=3, help="timings of each bucket (3)")
-    _add_json(bench)
+    _add_bench_flags(command(commands.bench))
     return parser
+
+
+def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
+    _add_config(bench)
+    bench.add_argument(
+        "--peers",
+        nargs="*",
+        metavar="NAME",
+        help="time every Flax and PyTorch peer, or those named, or none (flax_padded alone)",
+    )
+    bench.add_argument("--inference", action="store_true", help="time prediction, not training")
+    bench.add_argument("--rounds", type=_count, default=3, help="timings of each bucket (3)")
+    bench.add_argument("--sweep", choices=["batch", "length", "devices"], help="what to vary")
+    bench.add_argument("--values", type=_count, nargs="+", metavar="N", help="the sweep's points")
+    bench.add_argument("--plot", type=Path, metavar="FILE", help="draw the sweep (png, svg, pdf)")
+    _add_trace(bench)
+    _add_json(bench)
+
+
+def _add_trace(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace")
 
 
 def _add_config(parser: argparse.ArgumentParser) -> None:

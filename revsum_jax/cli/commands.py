@@ -10,6 +10,7 @@ import revsum_jax
 from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
 from revsum_jax.config import load_config
+from revsum_jax.errors import UserError
 
 
 def train(arguments: Namespace) -> None:
@@ -19,7 +20,8 @@ def train(arguments: Namespace) -> None:
 
     enable_compilation_cache()
     workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
-    _show(arguments, run_experiment(config, workdir), formatting.training_results)
+    results = run_experiment(config, workdir, arguments.trace)
+    _show(arguments, results, formatting.training_results)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -54,13 +56,24 @@ def inspect(arguments: Namespace) -> None:
 
 
 def bench(arguments: Namespace) -> None:
-    """Time the training step beside stock Flax. Downloads nothing."""
+    """Time the training step, or prediction, beside Flax and PyTorch. Downloads nothing."""
     config = load_config(arguments.config, arguments.overrides)
-    from revsum_jax.bench.timing import benchmark
+    if not arguments.sweep and (arguments.values or arguments.plot):
+        raise UserError("--values and --plot belong to a --sweep.")
+    from revsum_jax.bench import contenders, plot, race, sweeps, workload
 
-    # No compilation cache here: it would hide the compile time being reported.
-    report = benchmark(config, peers=arguments.peers, rounds=arguments.rounds)
-    _show(arguments, report, formatting.benchmark)
+    peers = contenders.choose_peers(arguments.peers)
+    rules = race.Rules(peers, arguments.rounds, arguments.inference, arguments.trace)
+    if not arguments.sweep:
+        report = race.race(race.find_hardware(config), workload.build_workload(config), rules)
+        _show(arguments, report, formatting.benchmark)
+        return
+    if arguments.plot:
+        plot.check_plot_path(arguments.plot)
+    report = sweeps.sweep(config, rules, arguments.sweep, arguments.values)
+    _show(arguments, report, formatting.sweep)
+    if arguments.plot:
+        plot.plot_sweep(report, arguments.plot)
 
 
 def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:

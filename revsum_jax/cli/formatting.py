@@ -37,26 +37,37 @@ def file_description(description: Result) -> str:
 
 def benchmark(report: Result) -> str:
     ours = report["results"][0]["examples_per_s"]
-    rows = [("", "precision", "step ms", "range", "reviews/s", "padding", "compile s", "ours is")]
-    rows += [
-        (
-            result["name"],
-            result["precision"],
-            f"{result['step_ms']:,.1f}",
-            "{:,.1f}-{:,.1f}".format(*result["step_ms_range"]),
-            f"{result['examples_per_s']:,.0f}",
-            f"{result['padding_share']:.0%}",
-            f"{result['compile_s']:.1f}",
-            f"{ours / result['examples_per_s']:.2f}x",
-        )
+    columns = [
+        {
+            "": result["name"],
+            "LSTM": result["lstm"] + ("+graphs" if result["cuda_graphs"] else ""),
+            "precision": result["precision"],
+            "step ms": f"{result['step_ms']:,.1f}",
+            "  range": "{:,.0f}-{:,.0f}".format(*result["step_ms_range"]),
+            "reviews/s": f"{result['examples_per_s']:,.0f}",
+            "ours is": f"{ours / result['examples_per_s']:.2f}x",
+            "real tokens/s": f"{result['tokens_per_s']:,.0f}",
+            "padding": f"{result['padding_share']:.0%}",
+            "compile s": f"{result['compile_s']:.1f}",
+            "peak GB": f"{result['peak_memory_bytes'] / 1e9:.2f}",
+            "input wait": f"{result['input_wait_share']:.1%}",
+            "of product rate": f"{result['product_rate_share']:.0%}",
+        }
         for result in report["results"]
     ]
     heading = (
-        f"{report['devices']} x {report['device']}, JAX {report['jax']}, batch "
+        f"{report['mode'].capitalize()} on {report['devices']} x {report['device']} "
+        f"({report['product_flops_per_s'] / 1e9:,.0f} GFLOP/s in a large product), batch "
         f"{report['batch_size']}, {report['lengths']} lengths "
         f"({report['mean_review_tokens']:.0f} tokens a review):"
     )
-    return f"{heading}\n{_table(rows)}"
+    table = _table([[label, *(column[label] for column in columns)] for label in columns[0]])
+    failures = [f"{name} is left out: {reason}" for name, reason in report["failures"].items()]
+    return "\n".join([heading, table, *failures])
+
+
+def sweep(report: Result) -> str:
+    return "\n\n".join(map(benchmark, report["points"]))
 
 
 def _score_table(by_name: dict[str, Result]) -> str:

@@ -61,7 +61,7 @@ class TrainConfig:
     batch_size: Count = 128  # Over all devices.
     epochs: Count = 10
     max_steps: Count | None = None  # Takes the place of `epochs`.
-    bucket_run: Count = 4  # Consecutive steps that share a bucket.
+    bucket_run: Count = 4  # Consecutive steps that share a bucket, and so a dispatch.
     select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
     eval_every: Count = 100
     checkpoint_every: Count = 500
@@ -74,7 +74,7 @@ class RuntimeConfig:
     devices: Count | None = None  # None takes all local devices.
     parallelism: Literal["shard_map", "pmap"] = "shard_map"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    lstm: Literal["auto", "scan", "reference"] = "auto"
+    lstm: Literal["auto", "scan", "cudnn", "reference"] = "auto"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

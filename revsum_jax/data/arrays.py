@@ -27,15 +27,15 @@ class Split(NamedTuple):
 
 
 def gather_batch(split: Split, rows: Array, review_width: int, summary_width: int) -> Batch:
-    """Pads the given rows into a batch. Runs on NumPy arrays, and on JAX's under `jit`."""
+    """Pads rows into a batch, or a stack of batches. Runs on NumPy, and on JAX under `jit`."""
     xp = rows.__array_namespace__()
     real = rows != FILLER_ROW
 
     def pad(texts: Texts, width: int) -> Tokens:
         lengths = xp.where(real, texts.lengths[rows], 0)
-        positions = xp.arange(width)
-        inside = positions < lengths[:, None]
-        indices = xp.where(inside, texts.starts[rows][:, None] + positions, len(texts.tokens) - 1)
+        positions, last = xp.arange(width), len(texts.tokens) - 1
+        inside = positions < lengths[..., None]
+        indices = xp.where(inside, texts.starts[rows][..., None] + positions, last)
         return Tokens(texts.tokens[indices].astype(xp.int32), lengths)
 
     labels = xp.where(real, split.labels[rows], 0)

@@ -1,20 +1,18 @@
 """Two ways to get the plan's batches onto the devices. They give the very same batches."""
 
 import importlib.util
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator
 
 import jax
-import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from revsum_jax.batch import Batch
+from revsum_jax.batch import Batch, Tokens
 from revsum_jax.config.schema import Pipeline
 from revsum_jax.data.arrays import Split, gather_batch
-from revsum_jax.data.plan import TrainingPlan
+from revsum_jax.data.plan import Dispatch
 from revsum_jax.errors import UserError
 
-Feed = Generator[Batch, None, None]
+Feed = Generator[tuple[range, Batch], None, None]  # Each dispatch's steps and stacked batches.
 
 _AUTO_DEVICE_BYTES = 512 * 2**20
 
@@ -32,30 +30,27 @@ def choose_pipeline(requested: Pipeline, split: Split) -> Pipeline:
     return requested
 
 
-def device_feed(plan: TrainingPlan, steps: range, sharding: NamedSharding) -> Feed:
+def device_feed(split: Split, dispatches: Iterable[Dispatch], sharding: NamedSharding) -> Feed:
     """Copies the corpus to every device once. After that only row numbers leave the host."""
-    split = jax.device_put(plan.split, NamedSharding(sharding.mesh, PartitionSpec()))
+    split = jax.device_put(split, NamedSharding(sharding.mesh, PartitionSpec()))
     gather = jax.jit(gather_batch, static_argnums=(2, 3), out_shardings=sharding)
-    for step in steps:
-        rows, width = plan[step]
-        yield gather(split, jax.device_put(rows, sharding), width, plan.shapes.summary_width)
+    for steps, rows, *widths in dispatches:
+        yield steps, gather(split, jax.device_put(rows, sharding), *widths)
 
 
-def tf_data_feed(plan: TrainingPlan, steps: range, sharding: NamedSharding) -> Feed:
+def tf_data_feed(split: Split, dispatches: Iterable[Dispatch], sharding: NamedSharding) -> Feed:
     """Runs the NumPy gather on tf.data's threads, ahead of the device. The corpus stays on disk."""
     from revsum_jax.data.tensorflow import tf
 
-    example_leaves, structure = jax.tree.flatten(plan.batch(0))
+    def gathered() -> Iterator[tuple[int, int, Batch]]:
+        for steps, rows, width, summary_width in dispatches:
+            yield steps.start, steps.stop, gather_batch(split, rows, width, summary_width)
 
-    def gather(step: np.int64) -> list[np.ndarray]:
-        return jax.tree.leaves(plan.batch(int(step)))
-
-    def gather_op(step: Any) -> Any:
-        return tf.numpy_function(gather, [step], [tf.int32] * len(example_leaves), stateful=False)
-
-    dataset = tf.data.Dataset.range(steps.start, steps.stop).map(gather_op).prefetch(16)
-    for leaves in dataset.as_numpy_iterator():
-        yield jax.device_put(jax.tree.unflatten(structure, leaves), sharding)
+    ints = tf.TensorSpec(None, tf.int32)
+    batches = Batch(Tokens(ints, ints), Tokens(ints, ints), ints, ints)
+    dataset = tf.data.Dataset.from_generator(gathered, output_signature=(ints, ints, batches))
+    for start, stop, batches in dataset.prefetch(8).as_numpy_iterator():
+        yield range(start, stop), jax.device_put(batches, sharding)
 
 
 FEEDS = {"device": device_feed, "tf_data": tf_data_feed}

@@ -35,6 +35,19 @@ class PlannedBatch(NamedTuple):
     width: int
 
 
+class Dispatch(NamedTuple):
+    """Consecutive steps of one bucket, which the device takes in a single call."""
+
+    steps: range
+    rows: np.ndarray  # int32[steps_per_dispatch, batch_size], all filler after `len(steps)`
+    width: int
+    summary_width: int
+
+
+def steps_per_dispatch(bucket_run: int) -> int:
+    return min(bucket_run, 16)  # Ctrl-C has to wait for the dispatches in flight.
+
+
 class TrainingPlan:
     """Each epoch visits every review once, in batches of similar length and in random order."""
 
@@ -52,6 +65,19 @@ class TrainingPlan:
 
     def batch(self, step: int) -> Batch:
         return gather_batch(self.split, *self[step], self.shapes.summary_width)
+
+    def dispatches(self, steps: range, periods: Sequence[int] = ()) -> Iterator[Dispatch]:
+        """Covers `steps`. A dispatch ends wherever the steps done are a multiple of a period."""
+        depth = steps_per_dispatch(self._bucket_run)
+        start = steps.start
+        while start < steps.stop:
+            latest = min(steps.stop, start + depth, *(start + p - start % p for p in periods))
+            width = self[start].width
+            stop = next((s for s in range(start, latest) if self[s].width != width), latest)
+            rows = np.full((depth, self.shapes.batch_size), FILLER_ROW, np.int32)
+            rows[: stop - start] = [self[step].rows for step in range(start, stop)]
+            yield Dispatch(range(start, stop), rows, width, self.shapes.summary_width)
+            start = stop
 
     def _plan_epoch(self, epoch: int) -> list[PlannedBatch]:
         # Unlike Generator's, RandomState's stream is fixed across NumPy versions.

@@ -67,9 +67,8 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
 
     def build(folder: Path) -> None:
         tfds.disable_progress_bar()  # Three nested bars, which a log file can't hold.
-        with contextlib.redirect_stdout(
-            None
-        ):  # It also prints, and standard output is for results.
+        # It also prints, and standard output is for results.
+        with contextlib.redirect_stdout(None):
             builder_at(folder).download_and_prepare(
                 download_config=tfds.download.DownloadConfig(try_download_gcs=False)
             )

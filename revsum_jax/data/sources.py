@@ -24,9 +24,7 @@ _MARC_HELP = (
 class Source(NamedTuple):
     name: str  # For messages and results.
     identity: object  # JSON that changes whenever the reviews or their split would.
-    read: Callable[
-        [], Iterator[tuple[str, Review]]
-    ]  # Streams (split, review), any number of times.
+    read: Callable[[], Iterator[tuple[str, Review]]]  # Streams (split, review), again and again.
 
 
 def open_source(config: DataConfig) -> Source:

@@ -9,14 +9,17 @@ import jax
 import numpy as np
 
 from revsum_jax.batch import Batch
+from revsum_jax.config import Config, RuntimeConfig
+from revsum_jax.config.fields import with_overrides
 from revsum_jax.data.arrays import encode_split
 from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.records import Review
 from revsum_jax.data.text import clean
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
+from revsum_jax.kernels import BACKENDS
 from revsum_jax.models import Tree, apply_model, build_model, initial_params
-from revsum_jax.models.compute import compute_for
+from revsum_jax.models.compute import compute_for, resolve_runtime
 from revsum_jax.runs.checkpoints import Checkpoints, has_checkpoint
 from revsum_jax.runs.folder import RunFolder
 
@@ -46,7 +49,7 @@ class Predictor:
             config.model,
             vocabulary.tokenizer.vocab_size,
             vocabulary.vectors,
-            compute_for(config.runtime),
+            compute_for(_runtime_here(config)),
         )
         like = {"params": jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))}
         device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
@@ -89,6 +92,14 @@ class Predictor:
             Prediction(rating=rating, probabilities=row)
             for rating, row in zip(ratings.tolist(), rounded.tolist(), strict=True)
         ]
+
+
+def _runtime_here(config: Config) -> RuntimeConfig:
+    """The run's own settings, but for a back end that this machine lacks."""
+    device = jax.local_devices()[0]
+    if BACKENDS[config.runtime.lstm].runs_on(device):
+        return config.runtime
+    return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), [device])
 
 
 def _cleaned(texts: Iterable[str | None], name: str) -> list[str]:

@@ -5,16 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from revsum_jax.kernels import reference
-from revsum_jax.kernels.interface import BiLSTMFunction, LSTMWeights
+from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights
 
 # Relative to each array's largest reference value. bfloat16 rounds an operand by up to 2**-8.
 TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}
 
 
 def random_problem(
-    time: int, batch: int, features: int, hidden: int
-) -> tuple[jax.Array, jax.Array, LSTMWeights]:
-    """Inputs, lengths from 0 to full, and weights whose biases are not zero."""
+    time: int, batch: int, features: int, hidden: int, vocabulary: int | None = None
+) -> tuple[Inputs, jax.Array, LSTMWeights]:
+    """Lengths from 0 to full, and biases that are not zero. A vocabulary size gives a `Lookup`."""
     rng = np.random.default_rng(0)
 
     def normal(*shape: int, scale: float = 1.0) -> jax.Array:
@@ -26,23 +26,28 @@ def random_problem(
         bias=normal(2, 4 * hidden, scale=0.5),
     )
     lengths = rng.permutation(np.linspace(0, time, batch).round().astype(np.int32))
-    return normal(time, batch, features), jnp.asarray(lengths), weights
+    if vocabulary is None:
+        return normal(time, batch, features), jnp.asarray(lengths), weights
+    ids = jnp.asarray(rng.integers(0, vocabulary, (time, batch), np.int32))
+    return Lookup(normal(vocabulary, features), ids), jnp.asarray(lengths), weights
 
 
 def outputs_and_gradients(
     lstm: BiLSTMFunction,
     precision: str,
-    inputs: jax.Array,
+    inputs: Inputs,
     lengths: jax.Array,
     weights: LSTMWeights,
 ) -> dict[str, jax.Array]:
     @jax.jit
-    def run(inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights) -> dict[str, jax.Array]:
+    def run(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights) -> dict[str, jax.Array]:
         dtype = jnp.dtype(precision)
         outputs, vjp = jax.vjp(lambda x, w: lstm(x, lengths, w, dtype), inputs, weights)
         # Varied, and not zero on padding, where it must be ignored.
         d_outputs = jnp.cos(jnp.arange(outputs.size, dtype=jnp.float32)).reshape(outputs.shape)
         d_inputs, d_weights = vjp(d_outputs)
+        if isinstance(d_inputs, Lookup):
+            d_inputs = d_inputs.table
         gradients = {f"d_{name}_weights": value for name, value in d_weights._asdict().items()}
         return {"outputs": outputs, "d_inputs": d_inputs, **gradients}
 
@@ -51,11 +56,9 @@ def outputs_and_gradients(
         return run(inputs, lengths, weights)
 
 
-def errors_from_reference(
-    lstm: BiLSTMFunction, precision: str, *, time: int, batch: int, features: int, hidden: int
-) -> dict[str, float]:
+def errors_from_reference(lstm: BiLSTMFunction, precision: str, **sizes: int) -> dict[str, float]:
     """The largest error in the outputs and in each gradient, to compare with `TOLERANCES`."""
-    problem = random_problem(time, batch, features, hidden)
+    problem = random_problem(**sizes)
     actual = outputs_and_gradients(lstm, precision, *problem)
     expected = outputs_and_gradients(reference.bilstm, "float32", *problem)
     return {

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 import jax
+import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 
@@ -14,9 +15,30 @@ class LSTMWeights(NamedTuple):
     bias: jax.Array  # [2, 4 * hidden]
 
 
+class Lookup(NamedTuple):
+    """The inputs `table[ids]`, not yet gathered, so that a back end can use their repeats."""
+
+    table: jax.Array  # float32[vocabulary, features]
+    ids: jax.Array  # int32[time, batch]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.ids.shape, self.table.shape[1])
+
+
+Inputs = jax.Array | Lookup
+
+
+def as_array(inputs: Inputs) -> jax.Array:
+    if not isinstance(inputs, Lookup):
+        return inputs
+    # Plain indexing would clamp an id past the table's end. NaN stops the run instead.
+    return jnp.take(inputs.table, inputs.ids, axis=0, mode="fill", fill_value=jnp.nan)
+
+
 class BiLSTMFunction(Protocol):
     def __call__(
-        self, inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
+        self, inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
     ) -> jax.Array:
         """Equation 1: each token's forward and backward states, side by side.
 

@@ -4,12 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels.interface import LSTMWeights
+from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
 
 
-def bilstm(
-    inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
-) -> jax.Array:
+def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:
     """See `BiLSTMFunction`. Works in full float32 whatever `dtype` says."""
     del dtype
     forward_weights, backward_weights = zip(*weights, strict=True)
@@ -25,7 +23,7 @@ def bilstm(
         return jnp.where(real, jnp.concatenate([forward, backward], axis=-1), 0)
 
     with jax.default_matmul_precision("highest"):
-        return jax.vmap(one_text, in_axes=(1, 0), out_axes=1)(inputs, lengths)
+        return jax.vmap(one_text, in_axes=(1, 0), out_axes=1)(as_array(inputs), lengths)
 
 
 def _lstm(
@@ -41,5 +39,5 @@ def _lstm(
         hidden = jax.nn.sigmoid(output_gate) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
-    zeros = jnp.zeros_like(tokens, shape=len(recurrent_weights))
+    zeros = jnp.zeros(len(recurrent_weights))
     return jax.lax.scan(step, (zeros, zeros), tokens)[1]

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels.interface import LSTMWeights
+from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
 
 Arrays = tuple[jax.Array, ...]
 
@@ -30,10 +30,9 @@ class _Saved(NamedTuple):
     previous_cell: jax.Array  # float32[time, batch, hidden]
 
 
-def bilstm(
-    inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
-) -> jax.Array:
+def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:
     """See `BiLSTMFunction`."""
+    inputs = as_array(inputs)
     time, batch, features = inputs.shape
     chex.assert_shape(lengths, (batch,))
     chex.assert_shape(weights.input, (2, features, None))

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import BiLSTMFunction, LSTMWeights
+from revsum_jax.kernels import BiLSTMFunction, Inputs, LSTMWeights
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,7 @@ class BiLSTM(nn.Module):
     compute: Compute
 
     @nn.compact
-    def __call__(self, inputs: jax.Array, lengths: jax.Array) -> jax.Array:
+    def __call__(self, inputs: Inputs, lengths: jax.Array) -> jax.Array:
         """[time, batch, features] to [time, batch, 2 * hidden_size], zero on padding."""
         gates = 4 * self.hidden_size
         bound = self.hidden_size**-0.5  # As the authors' PyTorch LSTM starts.

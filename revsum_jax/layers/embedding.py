@@ -4,6 +4,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from revsum_jax.kernels import Lookup
+
 # Outside "params", so a frozen table gets no gradient, optimiser state or place in a checkpoint.
 FROZEN = "frozen"
 
@@ -20,7 +22,6 @@ class Embedding(nn.Module):
         else:
             self.table = self.param("table", nn.initializers.normal(0.1), shape)
 
-    def __call__(self, ids: jax.Array) -> jax.Array:
-        """int32[batch, time] to float32[time, batch, features]."""
-        # Plain indexing would clamp an id past the table's end. NaN stops the run instead.
-        return jnp.take(self.table, ids.T, axis=0, mode="fill", fill_value=jnp.nan)
+    def __call__(self, ids: jax.Array) -> Lookup:
+        """int32[batch, time] to what stands for float32[time, batch, features]."""
+        return Lookup(self.table, ids.T)

@@ -1,26 +1,42 @@
 """Settles the runtime settings left at "auto" for the device at hand."""
 
-import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 
-from revsum_jax.config import RuntimeConfig
+from revsum_jax.config import Config, RuntimeConfig
+from revsum_jax.config.fields import with_overrides
+from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS
 from revsum_jax.layers.bilstm import Compute
+from revsum_jax.models.backend_choice import Trial, choose_backend
 
 
-def resolve_runtime(runtime: RuntimeConfig, device: jax.Device) -> RuntimeConfig:
-    """A copy that names its precision and LSTM back end."""
-    if runtime.precision == "auto":
-        fast = _has_bfloat16_products(device)
-        runtime = dataclasses.replace(runtime, precision="bfloat16" if fast else "float32")
-    return dataclasses.replace(runtime, lstm="scan") if runtime.lstm == "auto" else runtime
+def check_backend(name: str, device: jax.Device) -> None:
+    if name != "auto" and not BACKENDS[name].runs_on(device):
+        raise UserError(
+            f"runtime.lstm={name} needs {BACKENDS[name].hardware}, and JAX is on "
+            f"{device.device_kind}. Choose auto or scan."
+        )
+
+
+def resolve_runtime(config: Config, devices: Sequence[jax.Device]) -> RuntimeConfig:
+    """A copy of `config.runtime` that names its precision and LSTM back end."""
+    precision: str = config.runtime.precision
+    lstm: str = config.runtime.lstm
+    check_backend(lstm, devices[0])
+    if precision == "auto":
+        precision = "bfloat16" if _has_bfloat16_products(devices[0]) else "float32"
+    if lstm == "auto":
+        rows = config.train.batch_size // len(devices)
+        lstm = choose_backend(devices[0], Trial(precision, rows, config.model.hidden_size))
+    return with_overrides(config, {"runtime.precision": precision, "runtime.lstm": lstm}).runtime
 
 
 def compute_for(resolved: RuntimeConfig) -> Compute:
-    return Compute(BACKENDS[resolved.lstm], jnp.dtype(resolved.precision))
+    return Compute(BACKENDS[resolved.lstm].bilstm, jnp.dtype(resolved.precision))
 
 
 def _has_bfloat16_products(device: jax.Device) -> bool:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from revsum_jax.batch import STARS, Batch
 from revsum_jax.config import ModelConfig
+from revsum_jax.kernels import Inputs
 from revsum_jax.layers.attention import AttentionInference
 from revsum_jax.layers.bilstm import BiLSTM, Compute
 from revsum_jax.layers.dropout import RowDropout
@@ -26,19 +27,19 @@ class ReviewCentric(nn.Module):
         config = self.config
         review, summary, _, rows = jax.tree.map(jnp.asarray, batch)
 
-        def encode(name: str, inputs: jax.Array, lengths: jax.Array) -> jax.Array:  # Equation 1.
+        def encode(name: str, inputs: Inputs, lengths: jax.Array) -> jax.Array:  # Equation 1.
             states = BiLSTM(config.hidden_size, self.compute, name=name)(inputs, lengths)
             return RowDropout(config.dropout, name=f"{name}_dropout")(states, rows, train=train)
 
         summary_states = encode("summary_lstm", self.embedding(summary.ids), summary.lengths)
         pooled_summary = average_pool(summary_states, summary.lengths)
 
-        states = self.embedding(review.ids)
+        inputs: Inputs = self.embedding(review.ids)
         for layer in range(config.layers):
             if layer > 0 and config.project_between_layers:
-                states = nn.Dense(self.embedding.features, name=f"projection_{layer}")(states)
-            states = encode(f"review_lstm_{layer}", states, review.lengths)
-            states = AttentionInference(  # Equations 3 and 4.
+                inputs = nn.Dense(self.embedding.features, name=f"projection_{layer}")(inputs)
+            states = encode(f"review_lstm_{layer}", inputs, review.lengths)
+            inputs = states = AttentionInference(  # Equations 3 and 4.
                 config.heads, config.dropout, config.residual, name=f"attention_{layer}"
             )(states, review.lengths, pooled_summary, rows, train=train)
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -15,24 +16,27 @@ from revsum_jax.data.feeds import choose_pipeline
 from revsum_jax.data.plan import Shapes, TrainingPlan
 from revsum_jax.data.sources import open_source
 from revsum_jax.models import check_model_name
-from revsum_jax.models.compute import compute_for, resolve_runtime
+from revsum_jax.models.compute import check_backend, compute_for, resolve_runtime
 from revsum_jax.runs.checkpoints import Checkpoints, has_checkpoint
 from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.sharding import DataParallel
 from revsum_jax.training.loop import Loop
 from revsum_jax.training.resume import reopen_run
-from revsum_jax.training.sharding import DataParallel
 from revsum_jax.training.step import TrainState
 from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 
-def run_experiment(config: Config, workdir: str | os.PathLike[str]) -> dict[str, Any]:
+def run_experiment(
+    config: Config, workdir: str | os.PathLike[str], trace_dir: Path | None = None
+) -> dict[str, Any]:
     """Trains in `workdir`, resuming if it has a checkpoint, and returns its `results.json`."""
     # What can be refused quickly comes before any download or preparation.
     check_model_name(config.model.name)
     parallel = DataParallel(config.runtime, config.train.batch_size)
+    check_backend(config.runtime.lstm, parallel.devices[0])
     source = open_source(config.data)
     folder = RunFolder(workdir)
     with folder.lock():
@@ -42,7 +46,8 @@ def run_experiment(config: Config, workdir: str | os.PathLike[str]) -> dict[str,
             corpus = prepare_corpus(source, prepare_vocabulary(source, config))
         config = _resolved(config, corpus, parallel)
         _announce(config, source.name, corpus, parallel)
-        results = {"data": source.name} | _train_and_score(config, corpus, parallel, folder)
+        scores = _train_and_score(config, corpus, parallel, folder, trace_dir)
+        results = {"data": source.name} | scores
         write_json(folder.results, results)
     return results
 
@@ -52,12 +57,16 @@ def _resolved(config: Config, corpus: Corpus, parallel: DataParallel) -> Config:
     return dataclasses.replace(
         config,
         data=dataclasses.replace(config.data, pipeline=pipeline),
-        runtime=resolve_runtime(config.runtime, parallel.devices[0]),
+        runtime=resolve_runtime(config, parallel.devices),
     )
 
 
 def _train_and_score(
-    config: Config, corpus: Corpus, parallel: DataParallel, folder: RunFolder
+    config: Config,
+    corpus: Corpus,
+    parallel: DataParallel,
+    folder: RunFolder,
+    trace_dir: Path | None,
 ) -> dict[str, Any]:
     vocabulary, splits = corpus.vocabulary, corpus.splits
     shapes = Shapes.of(config.train.batch_size, config.data.buckets, vocabulary)
@@ -76,7 +85,8 @@ def _train_and_score(
             folder.results.unlink(missing_ok=True)  # They describe a run that is about to change.
             folder.write_manifest(manifest)
             with contextlib.closing(MetricsLog(folder, steps.start)) as log:
-                Loop(config, trainer, plan, splits["dev"], checkpoints, log).run(state, steps)
+                loop = Loop(config, trainer, plan, splits["dev"], checkpoints, log, trace_dir)
+                loop.run(state, steps)
         else:
             logger.info("%s has already trained for %d steps.", folder.path, steps.start)
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import math
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,7 @@ from revsum_jax.runs.metrics_log import MetricsLog
 from revsum_jax.training.interrupts import deferred_interrupt
 from revsum_jax.training.monitor import Monitor, divergence
 from revsum_jax.training.step import TrainState
+from revsum_jax.training.tracing import Tracer
 from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -30,21 +32,28 @@ class Loop:
     dev: Split
     checkpoints: Checkpoints
     log: MetricsLog
+    trace_dir: Path | None
 
     def run(self, state: TrainState, steps: range) -> None:
         """Trains over `steps`. The last one is always scored and saved, as is each new best."""
-        train = self.config.train
-        feed = FEEDS[self.config.data.pipeline](self.plan, steps, self.trainer.parallel.by_row)
+        train, plan = self.config.train, self.plan
+        periods = (train.log_every, train.eval_every, train.checkpoint_every)
+        feed = FEEDS[self.config.data.pipeline](
+            plan.split, plan.dispatches(steps, periods), self.trainer.parallel.stacked
+        )
         with (
             deferred_interrupt() as interrupt,
             contextlib.closing(feed),
             contextlib.closing(Monitor(self.log, steps, train.log_every)) as monitor,
+            contextlib.closing(Tracer(self.trace_dir, monitor)) as tracer,
         ):
-            for step, batch in enumerate(feed, steps.start + 1):
+            for dispatched, batches in monitor.timing_waits(feed):
+                shape, step = batches.review.ids.shape, dispatched.stop
+                tracer.before_dispatch(compiles=monitor.is_new(shape))
                 # A stray transfer would stall the device.
-                with monitor.paused_if_new(batch.review.ids.shape), jax.transfer_guard("disallow"):
-                    state, totals = self.trainer.step(state, batch)
-                monitor.record(step, totals)
+                with monitor.paused_if_new(shape), jax.transfer_guard("disallow"):
+                    state, totals = self.trainer.steps(state, batches, len(dispatched))
+                monitor.record(dispatched, totals)
 
                 stopping = interrupt.is_set()
                 score = step % train.eval_every == 0 or step == steps.stop

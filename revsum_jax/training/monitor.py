@@ -6,6 +6,7 @@ import datetime
 import math
 import time
 from collections.abc import Iterator
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -15,7 +16,9 @@ from revsum_jax.progress import progress
 from revsum_jax.runs.metrics_log import MetricsLog
 from revsum_jax.training.step import Totals
 
-_STEPS_IN_FLIGHT = 2
+_DISPATCHES_IN_FLIGHT = 2
+
+Item = TypeVar("Item")
 
 
 def divergence(what: str, step: int) -> UserError:
@@ -26,26 +29,34 @@ def divergence(what: str, step: int) -> UserError:
 
 
 class Monitor:
-    """Reads each step's totals a few steps late, so that the device always has work queued.
+    """Reads each dispatch's totals a little late, so that the device always has work queued.
 
     Its clock stops for compiling, evaluating and saving.
     """
 
     def __init__(self, log: MetricsLog, steps: range, log_every: int) -> None:
         self._log, self._steps, self._log_every = log, steps, log_every
-        self._in_flight: collections.deque[tuple[int, Totals]] = collections.deque()
+        self._in_flight: collections.deque[tuple[range, Totals]] = collections.deque()
         self._shapes_seen: set[tuple[int, ...]] = set()
         self._clock_zero = time.perf_counter()
-        self._window: list[Totals] = []
-        self._window_start = 0.0
+        self._window_totals = np.zeros(len(Totals._fields))
+        self._window_start = self._window_wait = 0.0
         layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
         self._bar = progress(
             None, "Training", "steps", initial=steps.start, total=steps.stop, bar_format=layout
         )
 
-    def record(self, step: int, totals: Totals) -> None:
-        self._in_flight.append((step, totals))
-        if len(self._in_flight) > _STEPS_IN_FLIGHT:
+    def timing_waits(self, feed: Iterator[Item]) -> Iterator[Item]:
+        """Passes the feed on, and counts the time that the host spends waiting for it."""
+        asked = time.perf_counter()
+        for item in feed:
+            self._window_wait += time.perf_counter() - asked
+            yield item
+            asked = time.perf_counter()
+
+    def record(self, steps: range, totals: Totals) -> None:
+        self._in_flight.append((steps, totals))
+        if len(self._in_flight) > _DISPATCHES_IN_FLIGHT:
             self._read_oldest()
 
     @contextlib.contextmanager
@@ -57,9 +68,12 @@ class Monitor:
         yield
         self._clock_zero += time.perf_counter() - pause_start
 
+    def is_new(self, shape: tuple[int, ...]) -> bool:
+        return shape not in self._shapes_seen
+
     def paused_if_new(self, shape: tuple[int, ...]) -> contextlib.AbstractContextManager[None]:
         """Stops the clock for the dispatch that compiles a batch shape."""
-        if shape in self._shapes_seen:
+        if not self.is_new(shape):
             return contextlib.nullcontext()
         self._shapes_seen.add(shape)
         return self.paused()
@@ -68,21 +82,24 @@ class Monitor:
         self._bar.close()
 
     def _read_oldest(self) -> None:
-        step, totals = jax.device_get(self._in_flight.popleft())
-        if not math.isfinite(totals.loss):
-            raise divergence("loss", step)
-        self._window.append(totals)
-        if step % self._log_every == 0 or step == self._steps.stop:
-            self._report(step)
-        self._bar.update()
+        steps, on_device = self._in_flight.popleft()
+        totals = jax.device_get(on_device)
+        for step, loss in zip(steps, totals.loss, strict=False):
+            if not math.isfinite(loss):
+                raise divergence("loss", step + 1)
+        self._window_totals += np.sum(totals, axis=1)
+        if steps.stop % self._log_every == 0 or steps.stop == self._steps.stop:
+            self._report(steps.stop)
+        self._bar.update(len(steps))
 
     def _report(self, step: int) -> None:
-        loss, correct, reviews = np.sum(self._window, axis=0).tolist()
+        loss, correct, reviews = self._window_totals.tolist()
         now = time.perf_counter() - self._clock_zero
-        rate = reviews / (now - self._window_start)
+        seconds = now - self._window_start
+        rate = reviews / seconds
         values = {"loss": loss / reviews, "accuracy": correct / reviews, "examples_per_s": rate}
-        self._log.write(step, "train", values)
-        self._window, self._window_start = [], now
+        self._log.write(step, "train", values | {"input_wait_share": self._window_wait / seconds})
+        self._window_totals[:], self._window_start, self._window_wait = 0, now, 0.0
 
         # Steps vary tenfold with their bucket, so go by the mean of all so far.
         seconds_left = now / (step - self._steps.start) * (self._steps.stop - step)

@@ -9,7 +9,7 @@ import optax
 
 from revsum_jax.batch import FILLER_ROW, Array, Batch
 from revsum_jax.models import Tree, apply_model
-from revsum_jax.training.sharding import AXIS
+from revsum_jax.sharding import AXIS
 
 
 class TrainState(NamedTuple):
@@ -33,16 +33,30 @@ class Totals(NamedTuple):
     reviews: jax.Array
 
 
-def train_step(
+def train_steps(
     model: nn.Module,
     optimizer: optax.GradientTransformation,
     state: TrainState,
-    constants: Constants,
-    batch: Batch,
+    constants_and_count: tuple[Constants, jax.Array],
+    batches: Batch,
 ) -> tuple[TrainState, Totals]:
-    gradients, totals = mean_gradients(model, state, constants, batch)
-    updates, opt_state = optimizer.update(gradients, state.opt_state, state.params)
-    return TrainState(state.step + 1, optax.apply_updates(state.params, updates), opt_state), totals
+    """Trains on the first `count` of the stacked batches, and returns each step's totals.
+
+    The count is not static, so a bucket compiles once, and a step's arithmetic is the same
+    however the steps are grouped: resuming depends on that.
+    """
+    constants, count = constants_and_count
+
+    def step(index: jax.Array, carry: tuple[TrainState, Totals]) -> tuple[TrainState, Totals]:
+        state, history = carry
+        batch = jax.tree.map(lambda stacked: stacked[index], batches)
+        gradients, totals = mean_gradients(model, state, constants, batch)
+        updates, opt_state = optimizer.update(gradients, state.opt_state, state.params)
+        state = TrainState(state.step + 1, optax.apply_updates(state.params, updates), opt_state)
+        return state, jax.tree.map(lambda past, new: past.at[index].set(new), history, totals)
+
+    zeros = jnp.zeros(len(batches.rows))
+    return jax.lax.fori_loop(0, count, step, (state, Totals(zeros, zeros, zeros)))
 
 
 def mean_gradients(
@@ -60,10 +74,7 @@ def mean_gradients(
             loss, (jnp.argmax(logits, -1) == batch.labels).sum(where=real), real.sum()
         )
 
-    # `shard_map` would sum a replicated parameter's gradient by itself, and `pmap` would not.
-    # Marked as this device's own, the parameters get one explicit sum under both.
-    own_params = jax.lax.pcast(state.params, AXIS, to="varying")
-    gradients, totals = jax.lax.psum(jax.grad(summed_loss, has_aux=True)(own_params), AXIS)
+    gradients, totals = jax.lax.psum(jax.grad(summed_loss, has_aux=True)(state.params), AXIS)
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
 
 

@@ -14,9 +14,9 @@ from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models import Tree, build_model, initial_params
+from revsum_jax.sharding import DataParallel
 from revsum_jax.training.optimizer import build_optimizer
-from revsum_jax.training.sharding import DataParallel
-from revsum_jax.training.step import Constants, Totals, TrainState, log_probabilities, train_step
+from revsum_jax.training.step import Constants, Totals, TrainState, log_probabilities, train_steps
 
 
 class Trainer:
@@ -36,9 +36,10 @@ class Trainer:
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
         self.constants = parallel.replicate(Constants(dropout_key, frozen))
-        self._step = parallel.update_function(
-            functools.partial(train_step, self.model, self._optimizer)
+        self._steps = parallel.update_function(
+            functools.partial(train_steps, self.model, self._optimizer)
         )
+        self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
         self._forward = parallel.row_function(functools.partial(log_probabilities, self.model))
 
     def initial_state(self) -> TrainState:
@@ -46,16 +47,19 @@ class Trainer:
         opt_state = jax.jit(self._optimizer.init)(params)
         return self.parallel.replicate(TrainState(np.zeros((), np.int32), params, opt_state))
 
-    def step(self, state: TrainState, batch: Batch) -> tuple[TrainState, Totals]:
-        """Dispatches one update and returns at once. `state` is donated: don't use it again."""
-        return self._step(state, self.constants, batch)
+    def steps(self, state: TrainState, batches: Batch, count: int) -> tuple[TrainState, Totals]:
+        """Dispatches an update for each of the first `count` stacked batches, and returns at once.
+
+        `state` is donated: don't use it again.
+        """
+        return self._steps(state, (self.constants, self._on_device(count)), batches)
+
+    def forward(self, params: Tree, batch: Batch) -> jax.Array:
+        """The float32[batch, stars] log-probabilities."""
+        return self._forward(params, self.constants, jax.device_put(batch, self.parallel.by_row))
 
     def evaluate(self, params: Tree, split: Split, shapes: Shapes) -> dict[str, Any]:
-        def forward(batch: Batch) -> jax.Array:
-            return self._forward(
-                params, self.constants, jax.device_put(batch, self.parallel.by_row)
-            )
-
+        forward = functools.partial(self.forward, params)
         outputs, labels = predict_split(forward, split, shapes), np.asarray(split.labels)
         scores = metrics.scores(metrics.confusion_matrix(labels, outputs.argmax(axis=1)))
         return scores | {"loss": -float(outputs[np.arange(len(labels)), labels].mean())}

@@ -1,14 +1,83 @@
+import functools
 import itertools
+import json
+import os
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 
-from revsum_jax.bench import timing
-from revsum_jax.bench.workload import build_workload
-from revsum_jax.cli import formatting
+from revsum_jax.bench import race, timing
+from revsum_jax.bench.cases import cases_for
+from revsum_jax.bench.contenders import choose_peers, variants_of
+from revsum_jax.bench.flops import lstm_flops_per_review
+from revsum_jax.bench.processes import Isolated
+from revsum_jax.bench.runner import Task
+from revsum_jax.bench.workload import build_workload, with_review_length
+from revsum_jax.cli import formatting, main
 from revsum_jax.config import load_config
-from revsum_jax.training.trainer import Trainer
-from tests.support import tiny_config, write_rows
+from revsum_jax.errors import UserError
+from tests.support import TINY, tiny_config, write_rows
+
+MEAN_WIDTH = 0.75 * 20 + 0.25 * 32
+
+
+@pytest.fixture
+def task(tmp_path):
+    """Three reviews of 10 words to each one of 30, with two-word summaries."""
+    lengths = itertools.islice(itertools.cycle([10, 10, 10, 30]), 256)
+    rows = [{"review": "ok " * n, "summary": "so so", "rating": 3} for n in lengths]
+    path = write_rows(tmp_path / "a.json", rows)
+    config = tiny_config({"data.path": path, "data.vectors": "glove.840B.300d"})
+    return Task(config, build_workload(config), inference=False)
+
+
+@pytest.fixture
+def turns(monkeypatch):
+    """Runs races in this process on a made-up clock, and lists who ran.
+
+    A step takes 0.25 s per padded token, 7 s more the first time, and twice as long in float32.
+    """
+    clock, ran = [0.0], []
+
+    class Runner:
+        def __init__(self, name, task, variant):
+            if name == "torch_tuned":
+                raise RuntimeError("out of memory")
+            self.name, self.variant, self.compiled = name, variant, set()
+
+        def run(self, case, steps):
+            slowdown = 2 if self.variant.precision == "float32" else 1
+            clock[0] += steps * 0.25 * case.width * slowdown + 7 * (case not in self.compiled)
+            self.compiled.add(case)
+            ran.append(self.name)
+            return 0.5 * steps
+
+        def peak_device_bytes(self):
+            return 3 * 10**9
+
+    class InProcess:
+        def __init__(self, build):
+            self.held = build()
+
+        def call(self, method, *arguments):
+            return method(self.held, *arguments)
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(race, "Isolated", InProcess)
+    monkeypatch.setattr(timing, "build_runner", Runner)
+    monkeypatch.setattr(timing.Timer, "product_rate", lambda self: 1e7)
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
+    return ran
+
+
+def run_race(task, *peers, platform="cpu"):
+    runtime = {"runtime.platform": platform, "runtime.precision": "bfloat16"}
+    hardware = race.Hardware(race.with_overrides(task.config, runtime), "made up")
+    return race.race(hardware, task.workload, race.Rules(peers, rounds=2))
 
 
 def test_a_glove_config_gets_the_domains_lengths_without_a_download(empty_cache):
@@ -19,29 +88,86 @@ def test_a_glove_config_gets_the_domains_lengths_without_a_download(empty_cache)
     assert not empty_cache.exists()
 
 
-def test_buckets_are_weighted_by_their_share_and_compiling_is_kept_apart(tmp_path, monkeypatch):
-    """On a made-up clock, a step takes 0.25 s per padded token, and 7 s more the first time."""
-    clock, compiled = [0.0], set()
+def test_each_way_of_padding_gets_its_widths_and_shares(task):
+    def shapes(padding, workload=task.workload):
+        return [case[1:] for case in cases_for(padding, task.config, workload)]
 
-    def step(self, state, batch):
-        width = batch.review.ids.shape[1]
-        clock[0] += 0.25 * width + 7 * ((self, width) not in compiled)
-        compiled.add((self, width))
-        return state, None
+    assert shapes("bucket") == [(20, 16, 0.75), (32, 16, 0.25)]
+    assert shapes("longest") == [(30, 2, 1)]
+    assert shapes("limit") == [(32, 16, 1)]
+    assert shapes("bucket", with_review_length(task.workload, 50)) == [(50, 16, 1)]
 
-    monkeypatch.setattr(Trainer, "step", step)
-    monkeypatch.setattr(Trainer, "initial_state", lambda self: None)
-    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
-    lengths = itertools.islice(itertools.cycle([10, 10, 10, 30]), 256)
-    path = write_rows(tmp_path / "a.json", [{"review": "ok " * n, "rating": 3} for n in lengths])
-    config = tiny_config({"data.path": path, "data.vectors": "glove.840B.300d"})
 
-    report = timing.benchmark(config, peers=True, rounds=2)
+def test_flops_count_real_tokens_and_no_gradient_for_a_frozen_table(task):
+    forward = (15 + 2) * 2 * (12 + 8) * 32 * 2  # Tokens, directions, a product's sides, 2 FLOP.
+    assert lstm_flops_per_review(task._replace(inference=True)) == forward
+    assert lstm_flops_per_review(task) == 2 * forward + forward * 8 / 20
+
+
+def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(task, turns):
+    report = run_race(task, "flax_padded", "flax_stock")
     ours, padded, bucketed = report["results"]
-    assert [row["name"] for row in report["results"]] == ["revsum", "flax_padded", "flax_stock"]
-    mean_width = 0.75 * 20 + 0.25 * 32
-    assert ours["step_ms"] == bucketed["step_ms"] == 250 * mean_width
-    assert ours["examples_per_s"] == pytest.approx(64 / (0.25 * mean_width))
-    assert ours["padding_share"] == pytest.approx(1 - 15 / mean_width)
+    assert ours["step_ms"] == bucketed["step_ms"] == 250 * MEAN_WIDTH
+    rate = 64 / (0.25 * MEAN_WIDTH)
+    expected = {
+        "examples_per_s": rate,
+        "tokens_per_s": 17 * rate,
+        "padding_share": 1 - 15 / MEAN_WIDTH,
+        "input_wait_share": 0.5 / (0.25 * MEAN_WIDTH),
+        "product_rate_share": rate * lstm_flops_per_review(task) / 1e7,
+    }
+    assert {key: ours[key] for key in expected} == pytest.approx(expected)
     assert (ours["compile_s"], padded["compile_s"], padded["step_ms"]) == (14, 7, 250 * 32)
-    assert f"{32 / mean_width:.2f}x" in formatting.benchmark(report)
+    assert bucketed["precision"] == "bfloat16"
+    assert f"{32 / MEAN_WIDTH:.2f}x" in formatting.benchmark(report)
+    assert turns[-10:] == 2 * ["flax_stock", "revsum", "flax_padded", "flax_stock", "revsum"]
+
+
+def test_a_failing_peer_is_reported_and_the_rest_go_on(task, turns):
+    report = run_race(task, "torch_tuned", "flax_stock")
+    assert [result["name"] for result in report["results"]] == ["revsum", "flax_stock"]
+    assert list(report["failures"]) == ["torch_tuned"]
+    assert "torch_tuned is left out" in formatting.benchmark(report)
+
+
+def test_on_a_tpu_each_contender_finishes_before_the_next_starts(task, turns):
+    run_race(task, "flax_stock", platform="tpu")
+    assert [name for name, _ in itertools.groupby(turns)] == ["revsum", "flax_stock"]
+
+
+def test_cuda_graphs_are_tried_on_a_gpu_for_the_tuned_peers_only(task):
+    def graphed(name, platform):
+        config = race.with_overrides(task.config, {"runtime.platform": platform})
+        return {v.lstm for v in variants_of(name, task._replace(config=config)) if v.cuda_graphs}
+
+    assert graphed("torch_tuned", "gpu") == {"reversed"}
+    assert not graphed("torch_tuned", "cpu") | graphed("torch_padded", "gpu")
+
+
+def test_peers_are_chosen_by_name():
+    assert (choose_peers(None), choose_peers(["none"])) == (["flax_padded"], [])
+    assert {"flax_stock", "torch_padded", "torch_tuned"} < set(choose_peers([]))
+    with pytest.raises(UserError, match="not 'keras'"):
+        choose_peers(["keras"])
+
+
+def test_an_isolated_object_keeps_its_state_and_its_crash():
+    with closing(Isolated(functools.partial(list, [3]))) as process:
+        process.call(list.append, 4)
+        assert process.call(sum) == 7
+    with closing(Isolated(int)) as process, pytest.raises(BrokenExecutor):
+        process.call(os._exit)
+
+
+@pytest.mark.slow
+def test_a_real_sweep_is_plotted_and_traced(tmp_path, capsys):
+    flags = ["--sweep", "devices", "--values", "1", "2", "--peers", "none", "--inference"]
+    flags += ["--plot", str(tmp_path / "a.svg"), "--trace", str(tmp_path), "--json"]
+    assert main(["bench", "--config", TINY, "--config.data.buckets=", *flags]) == 0
+    points = json.loads(capsys.readouterr().out)["points"]
+    assert [(point["devices"], point["mode"]) for point in points] == [
+        (1, "inference"),
+        (2, "inference"),
+    ]
+    assert "Inference on cpu" in (tmp_path / "a.svg").read_text()
+    assert any(tmp_path.rglob("perfetto_trace.json.gz"))

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from revsum_jax.bench.contenders import CONTENDERS
 from revsum_jax.cli import main
 from tests.support import ROOT, TINY, amazon_rows, user_environment, write_rows
 
@@ -70,6 +71,9 @@ def test_inspect_and_its_records(revsum, tmp_path):
         ("train --config demo --config.trian.epochs=1", "Did you mean train.epochs?"),
         ("train --config demo --config.train.epochs", "needs a value"),
         ("train --config demo --config.model.name=bert", "model.name must be"),
+        ("train --config demo --config.runtime.lstm=cudnn", "needs an NVIDIA GPU"),
+        ("bench --config demo --plot a.png", "belong to a --sweep"),
+        ("bench --config demo --sweep batch --plot a.doc", "ends in one of .png"),
         ("predict nowhere -", "not a run folder"),
         ("inspect absent.json", "Can't read absent.json"),
     ],
@@ -109,12 +113,20 @@ def test_predict_reads_standard_input_and_stops_quietly_at_a_closed_pipe(
 @pytest.mark.slow
 def test_gpu_check_rehearses_on_a_cpu_without_tensorflow(tmp_path, without_tensorflow):
     out = tmp_path / "out dir"
-    environment = without_tensorflow | {"PLATFORM": "cpu", "PYTHON": sys.executable}
+    environment = without_tensorflow | {
+        "PLATFORM": "cpu",
+        "MINUTES": "30",
+        "PYTHON": sys.executable,
+    }
     subprocess.run([ROOT / "launch" / "gpu_check.sh", out], env=environment, check=True)
     reports = {path.stem: json.loads(path.read_text()) for path in out.glob("*.json")}
     assert reports["summary"]["passed"]
-    assert [check["passed"] for check in reports["lstm"]["checks"]] == [True, True]
-    assert [row["name"] for row in reports["bench"]["results"]] == ["revsum", "flax_padded"]
+    assert [check["passed"] for check in reports["lstm_scan"]["checks"]] == [True] * 4
+    assert [row["name"] for row in reports["bench_scan"]["results"]] == list(CONTENDERS)
+    assert [row["name"] for row in reports["bench_inference"]["results"]] == [
+        "revsum",
+        "torch_tuned",
+    ]
     assert reports["train"]["test"]["accuracy"] > 0.7
 
 
@@ -123,4 +135,4 @@ def test_gpu_check_fails_every_stage_rather_than_fall_back_to_the_cpu(tmp_path):
     environment = user_environment(PYTHON=sys.executable)
     assert subprocess.run([ROOT / "launch" / "gpu_check.sh", tmp_path], env=environment).returncode
     stages = json.loads((tmp_path / "summary.json").read_text())["stages"]
-    assert [stage["status"] for stage in stages.values()] == [1, 1, 1]
+    assert [stage["status"] for stage in stages.values()] == [1] * 6

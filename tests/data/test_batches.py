@@ -1,4 +1,5 @@
 import importlib
+from operator import itemgetter
 
 import chex
 import jax
@@ -10,7 +11,7 @@ from revsum_jax.data.arrays import encode_split, gather_batch
 from revsum_jax.data.feeds import device_feed, tf_data_feed
 from revsum_jax.data.plan import Shapes, TrainingPlan, predict_split
 from revsum_jax.data.records import Review
-from revsum_jax.training.sharding import DataParallel
+from revsum_jax.sharding import DataParallel
 from tests.support import numbered_vocabulary
 
 VOCABULARY = numbered_vocabulary()
@@ -76,13 +77,24 @@ def test_the_order_that_stored_runs_resume_into_never_changes():
 @pytest.mark.parametrize("devices", [1, 4])
 def test_both_feeds_give_the_plans_batches(devices):
     plan = TrainingPlan(sorted_split(100), SHAPES, seed=0, bucket_run=4)
-    by_row = DataParallel(RuntimeConfig(devices=devices), 16).by_row
+    sharding = DataParallel(RuntimeConfig(devices=devices), 16).stacked
     steps = range(5, 18)  # From mid-epoch, over two boundaries.
-    expected = [plan.batch(step) for step in steps]
     for feed in (device_feed, tf_data_feed):
-        batches = list(feed(plan, steps, by_row))
-        chex.assert_trees_all_equal(batches, expected, strict=True)
-        assert all(leaf.sharding == by_row for leaf in jax.tree.leaves(batches))
+        fed = []
+        for dispatched, batches in feed(plan.split, plan.dispatches(steps), sharding):
+            assert all(leaf.sharding == sharding for leaf in jax.tree.leaves(batches))
+            on_host = jax.device_get(batches)
+            fed += [jax.tree.map(itemgetter(i), on_host) for i in range(len(dispatched))]
+        chex.assert_trees_all_equal(fed, [plan.batch(step) for step in steps], strict=True)
+
+
+def test_dispatches_hold_several_steps_and_end_at_every_period():
+    plan = TrainingPlan(sorted_split(4000), SHAPES, seed=0, bucket_run=4)
+    dispatches = list(plan.dispatches(range(3, 402), periods=(25, 60)))
+    assert [step for dispatch in dispatches for step in dispatch.steps] == list(range(3, 402))
+    assert {*range(25, 402, 25), *range(60, 402, 60)} <= {d.steps.stop for d in dispatches}
+    assert {dispatch.rows.shape for dispatch in dispatches} == {(4, 16)}
+    assert len(dispatches) < 399 / 3
 
 
 def test_tensorflow_is_told_to_leave_accelerators_alone(monkeypatch):

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from revsum_jax.bench import flax_stock
+from revsum_jax.bench.peers import flax_stock
 from revsum_jax.kernels import BACKENDS, reference, scan
 from revsum_jax.kernels.check import (
     TOLERANCES,
@@ -13,6 +13,8 @@ from revsum_jax.kernels.check import (
     random_problem,
 )
 from tests import equations
+
+pytestmark = pytest.mark.usefixtures("cudnn")
 
 SIZES = {"time": 7, "batch": 8, "features": 5, "hidden": 6}  # One row of each length, 0 to 7.
 
@@ -28,9 +30,11 @@ def test_reference_follows_the_equations():
 
 
 @pytest.mark.parametrize("precision", TOLERANCES)
-@pytest.mark.parametrize("lstm", [scan.bilstm, flax_stock.bilstm], ids=["scan", "flax_stock"])
-def test_values_and_gradients_match_the_reference(lstm, precision):
-    errors = errors_from_reference(lstm, precision, **SIZES)
+@pytest.mark.parametrize("vocabulary", [None, 11], ids=["vectors", "lookup"])
+@pytest.mark.parametrize("name", ["scan", "cudnn", "flax_stock"])
+def test_values_and_gradients_match_the_reference(name, vocabulary, precision):
+    lstm = flax_stock.bilstm if name == "flax_stock" else BACKENDS[name].bilstm
+    errors = errors_from_reference(lstm, precision, **SIZES, vocabulary=vocabulary)
     assert all(error <= TOLERANCES[precision] for error in errors.values()), errors
 
 
@@ -54,8 +58,8 @@ def test_amount_and_content_of_padding_change_nothing(name):
     longer = jnp.pad(inputs, ((0, 4), (0, 0), (0, 0)))
     poisoned = jnp.where((jnp.arange(11)[:, None] < lengths)[..., None], longer, jnp.nan)
 
-    expected = outputs_and_gradients(BACKENDS[name], "float32", inputs, lengths, weights)
-    actual = outputs_and_gradients(BACKENDS[name], "float32", poisoned, lengths, weights)
+    expected = outputs_and_gradients(BACKENDS[name].bilstm, "float32", inputs, lengths, weights)
+    actual = outputs_and_gradients(BACKENDS[name].bilstm, "float32", poisoned, lengths, weights)
     for sequence in ("outputs", "d_inputs"):
         assert not actual[sequence][7:].any()
         actual[sequence] = actual[sequence][:7]
@@ -65,5 +69,5 @@ def test_amount_and_content_of_padding_change_nothing(name):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_empty_rows_give_zeros_and_no_gradient(name):
     inputs, lengths, weights = random_problem(**SIZES)
-    results = outputs_and_gradients(BACKENDS[name], "bfloat16", inputs, 0 * lengths, weights)
+    results = outputs_and_gradients(BACKENDS[name].bilstm, "bfloat16", inputs, 0 * lengths, weights)
     chex.assert_trees_all_equal(results, jax.tree.map(jnp.zeros_like, results))

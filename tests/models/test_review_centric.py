@@ -9,7 +9,7 @@ import pytest
 from revsum_jax.batch import Tokens
 from revsum_jax.config import ModelConfig
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import BACKENDS
+from revsum_jax.kernels import scan
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.models import apply_model, build_model, initial_params
@@ -17,7 +17,7 @@ from tests import equations
 from tests.support import random_batch
 
 SMALL = ModelConfig(embedding_size=5, hidden_size=4, heads=2)
-FLOAT32 = Compute(BACKENDS["scan"], jnp.float32)
+FLOAT32 = Compute(scan.bilstm, jnp.float32)
 BATCH = random_batch([9, 1, 4, 6], [4, 2, 0, 1])
 
 
@@ -43,7 +43,7 @@ def test_matches_the_equations(options):
 
 
 def test_mixed_precision_stays_close_to_the_equations():
-    logits, params = model_with_random_params(SMALL, Compute(BACKENDS["scan"], jnp.bfloat16))
+    logits, params = model_with_random_params(SMALL, Compute(scan.bilstm, jnp.bfloat16))
     assert logits(BATCH).dtype == jnp.float32
     expected = equations.batch_probabilities(params, SMALL, BATCH)
     np.testing.assert_allclose(jax.nn.softmax(logits(BATCH)), expected, atol=2e-2)

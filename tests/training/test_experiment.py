@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 
@@ -12,6 +13,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.inference.files import evaluate_file
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.training.trainer import Trainer
+from tests.kernels import cudnn_stand_in
 from tests.support import (
     amazon_rows,
     logged,
@@ -64,7 +66,7 @@ def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog):
     with jax.log_compiles():  # A whole epoch with its short last batch, and five evaluations.
         train(tiny_config({"train.max_steps": 70}), tmp_path)
     compiled = [record.message for record in caplog.records if "Compiling" in record.message]
-    for function in ("train_step", "log_probabilities", "gather_batch"):
+    for function in ("train_steps", "log_probabilities", "gather_batch"):
         assert sum(function in message for message in compiled) == 2, function
 
 
@@ -124,20 +126,49 @@ def test_someone_elses_files_are_not_overwritten(tmp_path):
 def test_divergence_stops_the_run_with_its_checkpoints_intact(
     run, trained_run, monkeypatch, poisoned_step, message
 ):
-    healthy_step = Trainer.step
+    healthy_steps = Trainer.steps
 
-    def step(self, state, batch):
-        state, totals = healthy_step(self, state, batch)
+    def steps(self, state, batches, count):
+        state, totals = healthy_steps(self, state, batches, count)
         with jax.transfer_guard("allow"):
             if state.step == poisoned_step:
                 state = state._replace(params=jax.tree.map(lambda p: p * np.nan, state.params))
         return state, totals
 
-    monkeypatch.setattr(Trainer, "step", step)
+    monkeypatch.setattr(Trainer, "steps", steps)
     with pytest.raises(UserError, match=f"non-finite {message}"):
-        train(tiny_config({"train.max_steps": 200}), run)
+        train(tiny_config({"train.max_steps": 200, "train.log_every": 5}), run)
     assert saved_steps(run) == saved_steps(trained_run)
     chex.assert_trees_all_equal(saved_trees(run, 150), saved_trees(trained_run, 150))
+
+
+def test_a_trace_shows_steps_and_no_compiling(run, tmp_path):
+    train(tiny_config({"train.max_steps": 175}), run, tmp_path / "trace")
+    (path,) = (tmp_path / "trace").rglob("perfetto_trace.json.gz")
+    names = {
+        event.get("name", "")
+        for event in json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+    }
+    assert any("train_steps" in name for name in names)
+    assert not any("compile" in name.lower() for name in names)
+
+
+def test_a_run_moves_between_back_ends_and_opens_without_its_own(run, tmp_path):
+    def train_to(steps, lstm, folder):
+        return train(tiny_config({"train.max_steps": steps, "runtime.lstm": lstm}), folder)
+
+    on_scan = shutil.copytree(run, tmp_path / "scan")
+    train_to(153, "scan", on_scan)
+    with cudnn_stand_in.installed():
+        results = train_to(153, "cudnn", run)
+    losses = [logged(folder, "dev")[-1]["loss"] for folder in (run, on_scan)]
+    assert losses[0] == pytest.approx(losses[1], rel=0.01)
+
+    assert RunFolder(run).read_manifest().config.runtime.lstm == "cudnn"
+    scores = evaluate_file(
+        revsum_jax.load(run), write_rows(tmp_path / "dev.json", amazon_rows(1000))
+    )
+    assert scores["accuracy"] == pytest.approx(results["dev"]["accuracy"], abs=0.005)
 
 
 @pytest.mark.parametrize("frozen", [True, False])

@@ -8,12 +8,12 @@ import pytest
 from revsum_jax.config import OptimizerConfig
 from revsum_jax.errors import UserError
 from revsum_jax.models.compute import compute_for
+from revsum_jax.sharding import DataParallel
 from revsum_jax.training.optimizer import build_optimizer, learning_rate_schedule
-from revsum_jax.training.sharding import DataParallel
 from revsum_jax.training.step import mean_gradients
 from revsum_jax.training.trainer import Trainer
 from tests import equations
-from tests.support import numbered_vocabulary, random_batch, tiny_config
+from tests.support import numbered_vocabulary, random_batch, stacked, tiny_config
 
 # With four devices, the last has filler alone and the one before it a single review.
 BATCH = random_batch([9, 1, 4, 6, 2], [4, 2, 0, 1, 3], filler=3)
@@ -27,13 +27,15 @@ def make_trainer(**overrides):
 
 
 def gradients(trainer, batch, step=0):
-    def per_device(state, constants, batch):
+    def per_device(state, constants, batches):
+        batch = jax.tree.map(lambda array: array[0], batches)
         return state, mean_gradients(trainer.model, state, constants, batch)
 
     parallel = trainer.parallel
     state = parallel.replicate(trainer.initial_state()._replace(step=np.int32(step)))
     run = parallel.update_function(per_device)
-    return jax.device_get(run(state, trainer.constants, jax.device_put(batch, parallel.by_row))[1])
+    batches = jax.device_put(stacked(batch), parallel.stacked)
+    return jax.device_get(run(state, trainer.constants, batches)[1])
 
 
 @functools.cache
@@ -43,9 +45,14 @@ def one_device_gradients():
 
 @pytest.mark.parametrize(
     ("parallelism", "devices", "lstm"),
-    [("shard_map", 4, "scan"), ("pmap", 4, "scan"), ("shard_map", 8, "reference")],
+    [
+        ("shard_map", 4, "scan"),
+        ("pmap", 4, "scan"),
+        ("shard_map", 8, "reference"),
+        ("shard_map", 2, "cudnn"),
+    ],
 )
-def test_many_devices_give_one_devices_gradients_with_dropout(parallelism, devices, lstm):
+def test_many_devices_give_one_devices_gradients_with_dropout(parallelism, devices, lstm, cudnn):
     trainer = make_trainer(
         runtime__parallelism=parallelism, runtime__devices=devices, runtime__lstm=lstm
     )
@@ -89,14 +96,29 @@ def test_loss_and_gradients_match_the_equations():
 @pytest.mark.parametrize("parallelism", ["shard_map", "pmap"])
 def test_step_donates_its_state_and_compiles_once(parallelism, caplog):
     trainer = make_trainer(runtime__parallelism=parallelism, runtime__devices=2)
-    batch = jax.device_put(BATCH, trainer.parallel.by_row)
+    batches = jax.device_put(stacked(BATCH, BATCH), trainer.parallel.stacked)
     first = trainer.initial_state()
-    state, _ = trainer.step(first, batch)
+    state, _ = trainer.steps(first, batches, 1)
     assert all(leaf.is_deleted() for leaf in jax.tree.leaves(first.params))
     with jax.log_compiles():
-        state, _ = trainer.step(state, batch)
+        state, _ = trainer.steps(state, batches, 2)
     assert "Compiling" not in caplog.text
-    assert state.step == 2
+    assert state.step == 3
+
+
+def test_steps_in_one_dispatch_equal_steps_dispatched_singly():
+    trainer, other = make_trainer(runtime__devices=2), random_batch([3] * 8, [2] * 8)
+
+    def dispatch(state, count, *batches):
+        batches = jax.device_put(stacked(*batches), trainer.parallel.stacked)
+        return trainer.steps(state, batches, count)
+
+    together, totals = dispatch(trainer.initial_state(), 2, BATCH, other, other)
+    singly, first = dispatch(trainer.initial_state(), 1, BATCH, BATCH, BATCH)
+    singly, second = dispatch(singly, 1, other, BATCH, BATCH)
+    chex.assert_trees_all_equal(together, singly)
+    assert totals.loss.tolist() == [first.loss[0], second.loss[0], 0]
+    assert totals.reviews.tolist() == [5, 8, 0]
 
 
 def test_schedule_warms_up_then_decays_to_its_floor():

@@ -8,22 +8,20 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import LSTMWeights
+from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
 from revsum_jax.layers.masking import real_positions
 from revsum_jax.models import Tree
 
 
-def bilstm(
-    inputs: jax.Array, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
-) -> jax.Array:
+def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:
     """See `BiLSTMFunction`."""
-    hidden_size = weights.recurrent.shape[1]
+    inputs, hidden_size = as_array(inputs), weights.recurrent.shape[1]
     forward, backward = (
         nn.RNN(nn.OptimizedLSTMCell(hidden_size, dtype=dtype, parent=None), parent=None)
         for _ in range(2)
     )
     forward_params, backward_params = map(_cell_params, *weights)
-    zeros = jnp.zeros_like(inputs, shape=(inputs.shape[1], hidden_size))
+    zeros = jnp.zeros((inputs.shape[1], hidden_size))
     outputs = nn.Bidirectional(forward, backward, time_major=True, parent=None).apply(
         {"params": {"forward_rnn": forward_params, "backward_rnn": backward_params}},
         inputs,

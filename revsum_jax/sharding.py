@@ -29,14 +29,16 @@ class DataParallel:
         self._mesh = jax.make_mesh((count,), (AXIS,), (AxisType.Auto,), devices=self.devices)
         self.replicated = NamedSharding(self._mesh, PartitionSpec())
         self.by_row = NamedSharding(self._mesh, PartitionSpec(AXIS))
+        self.stacked = NamedSharding(self._mesh, PartitionSpec(None, AXIS))  # [steps, rows, ...]
 
     def replicate(self, tree: Any) -> Any:
         return jax.device_put(tree, self.replicated)
 
     def update_function(self, per_device: Callable[..., Any]) -> Callable[..., Any]:
-        """Compiles `(state, constants, batch) -> replicated results`, donating the state."""
+        """Compiles `(state, constants, stacked batches) -> replicated results`; donates state."""
         if not self._use_pmap:
-            return jax.jit(self._shard_map(per_device, self.replicated), donate_argnums=0)
+            sharded = self._shard_map(per_device, self.stacked, self.replicated)
+            return jax.jit(sharded, donate_argnums=0)
         mapped = jax.pmap(
             per_device,
             AXIS,
@@ -47,7 +49,7 @@ class DataParallel:
         )
 
         def with_device_axis(array: jax.Array) -> jax.Array:
-            return array.reshape(len(self.devices), -1, *array.shape[1:])
+            return array.reshape(len(array), len(self.devices), -1, *array.shape[2:]).swapaxes(0, 1)
 
         def update(state: Any, constants: Any, batch: Any) -> Any:
             # `pmap` has a mesh of its own; naming ours again moves no data.
@@ -57,11 +59,20 @@ class DataParallel:
 
     def row_function(self, per_device: Callable[..., Any]) -> Callable[..., Any]:
         """Compiles `(params, constants, batch) -> one result per row`."""
-        return jax.jit(self._shard_map(per_device, self.by_row))
+        return jax.jit(self._shard_map(per_device, self.by_row, self.by_row))
 
-    def _shard_map(self, per_device: Callable[..., Any], output: NamedSharding) -> Any:
-        in_specs = (self.replicated.spec, self.replicated.spec, self.by_row.spec)
-        return jax.shard_map(per_device, mesh=self._mesh, in_specs=in_specs, out_specs=output.spec)
+    def _shard_map(
+        self, per_device: Callable[..., Any], batch: NamedSharding, output: NamedSharding
+    ) -> Any:
+        # Without `check_vma` no collective is implied, as under `pmap`. With it, JAX would take
+        # cuDNN's outputs for replicated, and sum their gradients over the devices.
+        return jax.shard_map(
+            per_device,
+            mesh=self._mesh,
+            in_specs=(self.replicated.spec, self.replicated.spec, batch.spec),
+            out_specs=output.spec,
+            check_vma=False,
+        )
 
 
 def _find_devices(runtime: RuntimeConfig) -> list[jax.Device]:

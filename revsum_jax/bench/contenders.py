@@ -1,0 +1,66 @@
+"""The implementations that can be timed, and the ways that each is allowed to run."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from revsum_jax.bench.cases import Padding
+from revsum_jax.bench.runner import Runner, Task, Variant
+from revsum_jax.errors import UserError
+
+OURS = "revsum"
+
+
+class Contender(NamedTuple):
+    framework: str
+    padding: Padding
+    lstms: tuple[str, ...] = ()  # Ours takes the config's.
+    tuned: bool = True
+
+
+CONTENDERS = {
+    OURS: Contender("jax", "bucket"),
+    "flax_padded": Contender("jax", "limit", ("flax",)),
+    "flax_stock": Contender("jax", "bucket", ("flax",)),
+    "torch_padded": Contender("torch", "longest", ("unmasked",), tuned=False),
+    "torch_tuned": Contender("torch", "bucket", ("reversed", "packed")),
+    "torch_unmasked": Contender("torch", "bucket", ("unmasked",)),
+}
+
+
+def choose_peers(named: Sequence[str] | None) -> list[str]:
+    """What `--peers` asks for: one peer without the flag, and all when it names none."""
+    peers = [name for name in CONTENDERS if name != OURS]
+    if named is None:
+        return ["flax_padded"]
+    if unknown := set(named) - {*peers, "none"}:
+        raise UserError(f"--peers takes {', '.join(peers)} or none, not {min(unknown)!r}.")
+    return [name for name in peers if name in named or not named]
+
+
+def variants_of(name: str, task: Task) -> list[Variant]:
+    """A peer is reported in the fastest of these."""
+    contender, runtime = CONTENDERS[name], task.config.runtime
+    if name == OURS:
+        return [Variant(runtime.lstm, runtime.precision)]
+    if not contender.tuned:
+        return [Variant(lstm, "float32") for lstm in contender.lstms]
+    on_cuda = contender.framework == "torch" and runtime.platform == "gpu"
+    precisions = ["bfloat16", "float32", *["float16"] * on_cuda]
+    # Graphs come last, since a failed capture can spoil the process. Packing can't be captured.
+    return [
+        Variant(lstm, precision, graphs)
+        for graphs, lstm, precision in itertools.product([False, True], contender.lstms, precisions)
+        if not graphs or (on_cuda and lstm != "packed")
+    ]
+
+
+def build_runner(name: str, task: Task, variant: Variant) -> Runner:
+    contender = CONTENDERS[name]
+    if contender.framework == "torch":
+        from revsum_jax.bench.peers.torch_runner import TorchRunner
+
+        return TorchRunner(task, variant, tuned=contender.tuned)
+    from revsum_jax.bench.jax_runner import JaxRunner
+
+    return JaxRunner(task, variant)

@@ -1,0 +1,78 @@
+"""Steps this package's trainer, from its own input pipeline, on any LSTM."""
+
+import functools
+import itertools
+import time
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from revsum_jax.batch import Batch
+from revsum_jax.bench.cases import Case
+from revsum_jax.bench.peers import flax_stock
+from revsum_jax.bench.runner import Task, Variant
+from revsum_jax.data.arrays import gather_batch
+from revsum_jax.data.feeds import FEEDS, Feed, choose_pipeline
+from revsum_jax.data.plan import Dispatch, steps_per_dispatch
+from revsum_jax.kernels import BACKENDS
+from revsum_jax.layers.bilstm import Compute
+from revsum_jax.sharding import DataParallel
+from revsum_jax.training.trainer import Trainer
+
+
+class JaxRunner:
+    """See `Runner`."""
+
+    def __init__(self, task: Task, variant: Variant) -> None:
+        config = task.config
+        self._task, self._dtype = task, jnp.dtype(variant.precision)
+        self._parallel = DataParallel(config.runtime, config.train.batch_size)
+        lstm = flax_stock.bilstm if variant.lstm == "flax" else BACKENDS[variant.lstm].bilstm
+        compute, vocabulary = Compute(lstm, self._dtype), task.workload.vocabulary
+        steps_per_epoch = max(1, len(task.workload.split.labels) // config.train.batch_size)
+        self._trainer = Trainer(config, self._parallel, compute, vocabulary, steps_per_epoch)
+        self._state = self._trainer.initial_state()
+        self._depth = steps_per_dispatch(config.train.bucket_run)
+        self._feed_for = functools.cache(self._build_feed)
+        self._batch_for = functools.cache(self._build_batch)
+
+    def run(self, case: Case, steps: int) -> float:
+        if self._task.inference:
+            batch, params = self._batch_for(case), self._state.params
+            jax.block_until_ready([self._trainer.forward(params, batch) for _ in range(steps)])
+            return 0.0
+        waited = 0.0
+        for done in range(0, steps, self._depth):
+            asked = time.perf_counter()
+            _, batches = next(self._feed_for(case))
+            waited += time.perf_counter() - asked
+            count = min(self._depth, steps - done)
+            self._state, _ = self._trainer.steps(self._state, batches, count)
+        jax.block_until_ready(self._state)
+        return waited
+
+    def peak_device_bytes(self) -> int | None:
+        return (self._parallel.devices[0].memory_stats() or {}).get("peak_bytes_in_use")
+
+    def multiplier(self, size: int) -> tuple[Callable[[], object], int]:
+        count = len(self._parallel.devices)
+        right = self._parallel.replicate(jnp.ones((size, size), self._dtype))
+        left = jax.device_put(jnp.ones((count * size, size), self._dtype), self._parallel.by_row)
+        product = self._parallel.row_function(
+            lambda right, _, left: jnp.dot(left, right, preferred_element_type=jnp.float32)
+        )
+        return lambda: product(right, None, left).block_until_ready(), count
+
+    def _build_feed(self, case: Case) -> Feed:
+        split = self._task.workload.split
+        rows = np.tile(np.array(case.rows, np.int32), (self._depth, 1))
+        dispatch = Dispatch(range(self._depth), rows, case.width, case.summary_width)
+        feed = FEEDS[choose_pipeline(self._task.config.data.pipeline, split)]
+        return feed(split, itertools.repeat(dispatch), self._parallel.stacked)
+
+    def _build_batch(self, case: Case) -> Batch:
+        rows = np.array(case.rows, np.int32)
+        batch = gather_batch(self._task.workload.split, rows, case.width, case.summary_width)
+        return jax.device_put(batch, self._parallel.by_row)

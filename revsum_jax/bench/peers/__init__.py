@@ -1,0 +1,1 @@
+"""What users would otherwise run. The PyTorch modules need the `bench` extra."""

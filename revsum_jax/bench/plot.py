@@ -1,0 +1,47 @@
+"""Draws a sweep. Needs Matplotlib, from the `bench` extra."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+from revsum_jax.errors import UserError
+
+_AXIS_LABELS = {"batch": "Reviews per step", "length": "Tokens per review", "devices": "Devices"}
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_plot_path(path: Path) -> None:
+    """For before the sweep, which takes minutes."""
+    if importlib.util.find_spec("matplotlib") is None:
+        raise UserError("--plot needs Matplotlib; the bench extra has it.")
+    if path.suffix not in _SUFFIXES:
+        raise UserError(f"--plot needs a name that ends in one of {', '.join(_SUFFIXES)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def plot_sweep(report: dict[str, Any], path: Path) -> None:
+    """A line per implementation, with bars from its slowest round to its fastest."""
+    from matplotlib.figure import Figure
+
+    lines: dict[str, list[tuple[float, ...]]] = {}
+    for point in report["points"]:
+        for result in point["results"]:
+            high, low = (1000 * point["batch_size"] / ms for ms in result["step_ms_range"])
+            row = (point["value"], result["examples_per_s"], low, high)
+            lines.setdefault(result["name"], []).append(row)
+
+    figure = Figure(figsize=(5.6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, rows in lines.items():
+        values, rates, lows, highs = zip(*sorted(rows), strict=True)
+        (line,) = axes.plot(values, rates, marker="o", label=name)
+        axes.vlines(values, lows, highs, color=line.get_color())
+    first, ticks = report["points"][0], [point["value"] for point in report["points"]]
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(ticks, list(map(str, ticks)))
+    axes.set_ylim(bottom=0)
+    axes.set(xlabel=_AXIS_LABELS[report["sweep"]], ylabel="Reviews per second")
+    axes.set_title(f"{first['mode'].capitalize()} on {first['device']}")
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,144 @@
+"""Runs the contenders, each in its own process, in turns, so that noise slows them alike."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib.util
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from revsum_jax.bench.contenders import CONTENDERS, OURS, variants_of
+from revsum_jax.bench.flops import lstm_flops_per_review
+from revsum_jax.bench.processes import Isolated
+from revsum_jax.bench.runner import Task
+from revsum_jax.bench.timing import Timer
+from revsum_jax.bench.workload import Workload
+from revsum_jax.config import Config
+from revsum_jax.config.fields import with_overrides
+from revsum_jax.errors import UserError
+from revsum_jax.models.compute import resolve_runtime
+from revsum_jax.progress import progress
+from revsum_jax.sharding import DataParallel
+
+logger = logging.getLogger(__name__)
+
+
+class Rules(NamedTuple):
+    peers: Sequence[str]
+    rounds: int
+    inference: bool = False
+    trace_dir: Path | None = None
+
+
+class Hardware(NamedTuple):
+    config: Config  # With the platform, device count, precision and back end named.
+    kind: str
+
+
+def find_hardware(config: Config) -> Hardware:
+    """Asks in another process, since this one must leave the accelerator to the contenders."""
+    with contextlib.closing(Isolated(functools.partial(dataclasses.replace, config))) as process:
+        return process.call(_find_hardware)
+
+
+def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]:
+    """The JSON object of `revsum bench`."""
+    config = hardware.config
+    field = _Field(Task(config, workload, rules.inference), rules)
+    names = [OURS, *rules.peers]
+    # A TPU belongs to one process at a time.
+    for heat in [[name] for name in names] if config.runtime.platform == "tpu" else [names]:
+        field.run_heat(heat)
+
+    flops = lstm_flops_per_review(field.task)
+    for result in field.results:
+        result["product_rate_share"] = result["examples_per_s"] * flops / field.product_rate
+    return {
+        "mode": "inference" if rules.inference else "training",
+        "device": hardware.kind,
+        "devices": config.runtime.devices,
+        "jax": jax.__version__,
+        "batch_size": config.train.batch_size,
+        "lengths": workload.origin,
+        "mean_review_tokens": float(workload.split.review.lengths.mean()),
+        "product_flops_per_s": field.product_rate,
+        "results": field.results,
+        "failures": field.failures,
+    }
+
+
+def _find_hardware(config: Config) -> Hardware:
+    devices = DataParallel(config.runtime, config.train.batch_size).devices
+    config = dataclasses.replace(config, runtime=resolve_runtime(config, devices))
+    found = {"runtime.platform": devices[0].platform, "runtime.devices": len(devices)}
+    return Hardware(with_overrides(config, found), devices[0].device_kind)
+
+
+class _Field:
+    """The contenders' processes and results. A peer that fails drops out; the rest go on."""
+
+    def __init__(self, task: Task, rules: Rules) -> None:
+        self.task, self._rules = task, rules
+        self.results: list[dict[str, Any]] = []
+        self.failures: dict[str, str] = {}
+        self.product_rate = 0.0
+        self._running: dict[str, Isolated[Timer]] = {}
+
+    def run_heat(self, names: list[str]) -> None:
+        try:
+            turns: list[tuple[float, str, int]] = []
+            for name in progress(names, "Compiling", "contenders"):
+                with self._dropping_on_failure(name):
+                    cases = self._start(name)
+                    turns += [((case + 0.5) / cases, name, case) for case in range(cases)]
+            for round_index in progress(range(self._rules.rounds), "Timing", "rounds"):
+                for _, name, case in sorted(turns):  # Each one's cases, spread over the round.
+                    if name in self._running:
+                        with self._dropping_on_failure(name):
+                            self._running[name].call(Timer.time_case, round_index, case)
+            for name in list(self._running):
+                with self._dropping_on_failure(name):
+                    self._finish(name)
+        finally:
+            while self._running:
+                self._running.popitem()[1].close()
+
+    def _start(self, name: str) -> int:
+        if CONTENDERS[name].framework == "torch":
+            if self.task.config.runtime.platform == "tpu":
+                raise UserError("The PyTorch peers don't run on a TPU.")
+            if importlib.util.find_spec("torch") is None:
+                raise UserError("PyTorch is not installed; the bench extra has it.")
+        build = functools.partial(Timer, name, self.task)
+        variant, *others = variants_of(name, self.task)
+        if others:  # In a process apart, so that the losers leave no memory or compiled code.
+            with contextlib.closing(Isolated(build)) as trial:
+                variant = trial.call(Timer.fastest_variant)
+        self._running[name] = process = Isolated(build)
+        process.call(Timer.warm_up, variant)
+        return process.call(Timer.case_count)
+
+    def _finish(self, name: str) -> None:
+        process = self._running[name]
+        result = process.call(Timer.result)  # First: what follows would add to its peak memory.
+        self.product_rate = max(self.product_rate, process.call(Timer.product_rate))
+        if name == OURS and self._rules.trace_dir:
+            process.call(Timer.write_trace, self._rules.trace_dir)
+        self.results.append(result)
+
+    @contextlib.contextmanager
+    def _dropping_on_failure(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            reason = str(error) if isinstance(error, UserError) else repr(error)
+            if name == OURS:
+                raise UserError(f"The benchmark's own step failed: {reason}") from error
+            logger.warning("%s is left out: %s", name, reason)
+            self.failures[name] = reason
+            if name in self._running:
+                self._running.pop(name).close()

@@ -1,0 +1,16 @@
+"""Process-wide settings that make training on a CPU faster. Only the commands apply them."""
+
+import ctypes
+import platform
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def prepare_host() -> None:
+    """Has glibc keep freed memory, which it otherwise unmaps and faults in again on every step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+        mallopt(_M_ARENA_MAX, 1)  # The other arenas map anything large whatever is set.

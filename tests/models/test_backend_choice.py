@@ -1,0 +1,69 @@
+import logging
+
+import jax
+import pytest
+
+from revsum_jax.errors import UserError
+from revsum_jax.kernels import BACKENDS, Backend, scan
+from revsum_jax.models import backend_choice
+from revsum_jax.models.compute import resolve_runtime
+from tests.support import tiny_config
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+def chosen(**overrides):
+    config = tiny_config({"runtime.precision": "float32", "train.batch_size": 4} | overrides)
+    return resolve_runtime(config, jax.devices()[:1]).lstm
+
+
+def enter(monkeypatch, lstm, seconds):
+    """Makes `lstm` the challenger, on a made-up clock on which the scan takes a second."""
+    monkeypatch.setitem(BACKENDS, "cudnn", Backend(lstm))
+    clock = {"scan": 1.0, "cudnn": seconds}
+    monkeypatch.setattr(backend_choice, "_seconds", lambda name, *_: clock[name])
+
+
+def broken(*_):
+    raise RuntimeError("CUDNN_STATUS_BAD_PARAM")
+
+
+@pytest.mark.parametrize(
+    ("lstm", "seconds", "winner", "reason"),
+    [
+        (scan.bilstm, 0.5, "cudnn", "cudnn took 500.0 ms"),
+        (scan.bilstm, 2.0, "scan", "cudnn took 2000.0 ms"),
+        (lambda *problem: 1.01 * scan.bilstm(*problem), 0.5, "scan", "cudnn disagrees"),
+        (lambda *problem: float("nan") * scan.bilstm(*problem), 0.5, "scan", "cudnn disagrees"),
+        (broken, 0.5, "scan", "CUDNN_STATUS_BAD_PARAM"),
+    ],
+    ids=["faster", "slower", "wrong", "nan", "broken"],
+)
+def test_auto_takes_cudnn_only_if_right_and_faster(
+    monkeypatch, caplog, lstm, seconds, winner, reason
+):
+    enter(monkeypatch, lstm, seconds)
+    with caplog.at_level(logging.INFO, "revsum_jax"):
+        assert chosen() == winner
+    assert reason in caplog.text
+
+
+def test_the_choice_is_cached_for_its_sizes(monkeypatch):
+    enter(monkeypatch, scan.bilstm, 0.5)
+    assert chosen() == "cudnn"
+    enter(monkeypatch, broken, 0.5)
+    assert chosen() == "cudnn"
+    assert chosen(**{"model.hidden_size": 4}) == "scan"
+
+
+def test_the_trial_runs_on_a_real_clock(cudnn, caplog):
+    with caplog.at_level(logging.INFO, "revsum_jax"):
+        chosen()
+    assert "cudnn took" in caplog.text
+
+
+def test_without_an_nvidia_gpu_there_is_no_trial_and_cudnn_is_refused(empty_cache):
+    assert chosen() == "scan"
+    assert not empty_cache.exists()
+    with pytest.raises(UserError, match=r"runtime\.lstm=cudnn needs an NVIDIA GPU"):
+        chosen(**{"runtime.lstm": "cudnn"})
