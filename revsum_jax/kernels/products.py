@@ -27,22 +27,30 @@ def transpose(matrix: jax.Array) -> jax.Array:
     return jax.lax.platform_dependent(matrix, cpu=copy, default=jnp.transpose)
 
 
-def summed_outer_product(left: jax.Array, right: jax.Array) -> jax.Array:
-    """`left.T @ right` over all tokens, given [time, batch, features] operands."""
-    time, batch, _ = left.shape
+def affine_gradients(inputs: jax.Array, d_outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The gradients of `weights` and `bias` in `inputs @ weights + bias`, over [time, batch]."""
+    return jax.lax.platform_dependent(inputs, d_outputs, cpu=_in_chunks, default=_at_once)
+
+
+def _at_once(inputs: jax.Array, d_outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    d_outputs = as_matrix(d_outputs)
+    return product(as_matrix(inputs).T, d_outputs), d_outputs.sum(axis=0, dtype=jnp.float32)
+
+
+def _in_chunks(inputs: jax.Array, d_outputs: jax.Array) -> tuple[jax.Array, jax.Array]:
+    time, batch, features = inputs.shape
     steps = max(n for n in range(1, max(1, _CHUNK_TOKENS // batch) + 1) if time % n == 0)
+    # The bias is the weight of a constant input. The odd width also speeds the transpose up,
+    # since rows a power of two apart compete for the same cache lines.
+    ones = to_bits(jnp.ones((steps * batch, 1), inputs.dtype))
 
-    def whole(left: jax.Array, right: jax.Array) -> jax.Array:
-        return product(transpose(as_matrix(left)), as_matrix(right))
+    def add(total: jax.Array, chunks: list[jax.Array]) -> tuple[jax.Array, None]:
+        left = from_bits(jnp.concatenate([chunks[0], ones], axis=1), inputs.dtype)
+        return total + product(transpose(left), from_bits(chunks[1], inputs.dtype)), None
 
-    def in_chunks(*operands: jax.Array) -> jax.Array:
-        def add(total: jax.Array, chunks: list[jax.Array]) -> tuple[jax.Array, None]:
-            return total + whole(*(from_bits(chunk, left.dtype) for chunk in chunks)), None
-
-        chunks = [to_bits(each).reshape(time // steps, steps * batch, -1) for each in operands]
-        return jax.lax.scan(add, jnp.zeros((left.shape[-1], right.shape[-1])), chunks)[0]
-
-    return jax.lax.platform_dependent(left, right, cpu=in_chunks, default=whole)
+    chunks = [to_bits(x).reshape(time // steps, steps * batch, -1) for x in (inputs, d_outputs)]
+    total = jax.lax.scan(add, jnp.zeros((features + 1, d_outputs.shape[-1])), chunks)[0]
+    return total[:-1], total[-1]
 
 
 def to_bits(array: jax.Array) -> jax.Array:

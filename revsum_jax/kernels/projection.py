@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from revsum_jax.kernels.interface import Inputs, Lookup, as_array
-from revsum_jax.kernels.products import as_matrix, product, summed_outer_product, transpose
+from revsum_jax.kernels.products import affine_gradients, as_matrix, product, transpose
 
 _CHUNK_TOKENS = 256
 
@@ -43,7 +43,7 @@ def _gradients_of_all(
     inputs: jax.Array, weights: jax.Array, d_gates: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     d_inputs = product(d_gates, transpose(weights))
-    return d_inputs, summed_outer_product(inputs.astype(weights.dtype), d_gates)
+    return d_inputs, affine_gradients(inputs.astype(weights.dtype), d_gates)[0]
 
 
 def _gradients_of_gathered(

@@ -15,13 +15,7 @@ from jax.typing import DTypeLike
 
 from revsum_jax.kernels.cell import Gates, activate, cell_gradients, next_state
 from revsum_jax.kernels.interface import Inputs, Lookup, LSTMWeights
-from revsum_jax.kernels.products import (
-    from_bits,
-    product,
-    summed_outer_product,
-    to_bits,
-    transpose,
-)
+from revsum_jax.kernels.products import affine_gradients, from_bits, product, to_bits, transpose
 from revsum_jax.kernels.projection import project, projection_gradients
 
 Arrays = tuple[jax.Array, ...]
@@ -104,11 +98,8 @@ def _lstm_backward(
     d_gates = from_bits(d_gates, dtype)
 
     d_inputs, d_input_weights = projection_gradients(saved.inputs, saved.input_weights, d_gates)
-    # The bias is the weight of a constant input, so one product gives both gradients.
-    ones = to_bits(jnp.ones_like(saved.real, dtype))
-    hidden_and_one = from_bits(jnp.concatenate([saved.previous_hidden, ones], axis=-1), dtype)
-    d_both = summed_outer_product(hidden_and_one, d_gates)
-    return d_inputs, None, (d_input_weights, d_both[:-1], d_both[-1])
+    d_recurrent_weights, d_bias = affine_gradients(from_bits(saved.previous_hidden, dtype), d_gates)
+    return d_inputs, None, (d_input_weights, d_recurrent_weights, d_bias)
 
 
 _lstm.defvjp(_lstm_forward, _lstm_backward)
