@@ -8,8 +8,11 @@ import resource
 import sys
 import time
 
+from revsum_jax.host import prepare_host
+
 
 def main(name: str, *overrides: str) -> None:
+    prepare_host()
     start = time.perf_counter()  # Imports count: a user waits for them too.
     from revsum_jax.config import load_config
     from revsum_jax.data.corpus import prepare_corpus, prepare_vocabulary

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 from revsum_jax.cli.arguments import parse_arguments
 from revsum_jax.errors import UserError
+from revsum_jax.host import prepare_host
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
+    prepare_host()
     _log_to_stderr()
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)

@@ -38,6 +38,26 @@ def test_values_and_gradients_match_the_reference(name, vocabulary, precision):
     assert all(error <= TOLERANCES[precision] for error in errors.values()), errors
 
 
+@pytest.mark.parametrize("vocabulary", [5, 700, 50_000], ids=["repeats", "some", "distinct"])
+def test_scan_matches_the_reference_over_several_chunks(vocabulary):
+    sizes = {"time": 21, "batch": 130, "features": 4, "hidden": 3, "vocabulary": vocabulary}
+    errors = errors_from_reference(scan.bilstm, "float32", **sizes)
+    assert all(error <= TOLERANCES["float32"] for error in errors.values()), errors
+
+
+def test_the_scans_accelerator_branches_match_the_reference(monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *args, cpu, default: default(*args))
+    errors = errors_from_reference(scan.bilstm, "float32", **SIZES, vocabulary=11)
+    assert all(error <= TOLERANCES["float32"] for error in errors.values()), errors
+
+
+def test_an_id_past_the_table_spoils_its_own_row_alone():
+    inputs, lengths, weights = random_problem(**SIZES, vocabulary=11)
+    inputs = inputs._replace(ids=inputs.ids.at[3].set(11 + jnp.arange(8)))
+    outputs = scan.bilstm(inputs, lengths, weights, jnp.float32)
+    np.testing.assert_array_equal(jnp.isnan(outputs).any(axis=(0, 2)), lengths > 3)
+
+
 def test_bfloat16_error_stays_small_over_a_long_text():
     sizes = {"time": 256, "batch": 3, "features": 32, "hidden": 32}
     errors = errors_from_reference(scan.bilstm, "bfloat16", **sizes)
