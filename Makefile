@@ -3,9 +3,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# Apart from the other pins, since its Linux build brings several GB of CUDA libraries.
-TORCH := torch==2.13.0
-
 .PHONY: install install-peers demo test test-slow lint pins
 
 install: $(VENV)/.installed
@@ -19,8 +16,8 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 
 install-peers: $(VENV)/.peers-installed
 
-$(VENV)/.peers-installed: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet $(TORCH)
+$(VENV)/.peers-installed: $(VENV)/.installed requirements-peers.txt
+	$(BIN)/python -m pip install --quiet -r requirements-peers.txt
 	touch $@
 
 demo: install
