@@ -21,8 +21,8 @@ def load(run: str | os.PathLike[str], *, batch_size: int | None = None) -> Predi
     """Opens a run folder at its best dev checkpoint.
 
     Args:
-        run: The folder that `revsum train` wrote.
-        batch_size: Reviews per device call; by default the run's own batch size.
+        run: The folder that `revsum train` wrote, local or `gs://`.
+        batch_size: Reviews per device call; by default the run's batch size, up to 256.
     """
     # Imported here so that `revsum --help` and config files don't wait for JAX.
     from revsum_jax.inference.predictor import Predictor

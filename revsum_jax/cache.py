@@ -24,13 +24,16 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def cache_key(inputs: object) -> str:
+    return hashlib.sha256(json.dumps([_CACHE_VERSION, inputs]).encode()).hexdigest()[:32]
+
+
 def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills for these JSON-like `inputs`, built on first use.
 
     It appears whole or not at all. A job that wants it meanwhile waits for the one building it.
     """
-    key = hashlib.sha256(json.dumps([_CACHE_VERSION, inputs]).encode()).hexdigest()[:32]
-    folder = cache_root() / kind / key
+    folder = cache_root() / kind / cache_key(inputs)
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)

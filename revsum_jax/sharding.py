@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.sharding import AxisType, NamedSharding, PartitionSpec
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from revsum_jax.config import RuntimeConfig
 from revsum_jax.errors import UserError
@@ -12,27 +15,48 @@ from revsum_jax.errors import UserError
 AXIS = "data"
 
 
+def own_rows(rows: np.ndarray) -> np.ndarray:
+    """This host's share of a batch's rows, which lie along the last axis."""
+    return np.split(rows, jax.process_count(), axis=-1)[jax.process_index()]
+
+
+def place(tree: Any, sharding: NamedSharding) -> Any:
+    """Puts each host's own share on its own devices. Nothing passes between hosts."""
+    if sharding.is_fully_addressable:
+        return jax.device_put(tree, sharding)
+    assert isinstance(sharding.mesh, Mesh)
+    with jax.transfer_guard("allow"):  # It is explicit, but JAX doesn't count it so.
+        return multihost_utils.host_local_array_to_global_array(tree, sharding.mesh, sharding.spec)
+
+
 class DataParallel:
     """Every device holds all the parameters and an equal share of each batch's rows."""
 
-    def __init__(self, runtime: RuntimeConfig, batch_size: int) -> None:
-        self.devices = _find_devices(runtime)
-        count = len(self.devices)
-        if batch_size % count:
-            below = batch_size // count * count
-            sizes = " or ".join(str(size) for size in (below, below + count) if size)
+    def __init__(self, runtime: RuntimeConfig, batch_size: int, microbatches: int = 1) -> None:
+        by_host = [_find_devices(runtime, host) for host in range(jax.process_count())]
+        if len(counts := {len(devices) for devices in by_host}) > 1:
             raise UserError(
-                f"train.batch_size={batch_size} doesn't divide among {count} devices; try {sizes}."
+                f"The hosts have from {min(counts)} to {max(counts)} devices each, and must be "
+                f"alike. Set runtime.devices={min(counts)}."
             )
+        self.local_devices = by_host[jax.process_index()]
+        self.devices = [device for devices in by_host for device in devices]
+        _check_batch_size(batch_size, len(self.devices), microbatches)
         self._use_pmap = runtime.parallelism == "pmap"
-        # The default, explicit axes, would break linen's gathers.
-        self._mesh = jax.make_mesh((count,), (AXIS,), (AxisType.Auto,), devices=self.devices)
+        # In host order, which `own_rows` relies on. Explicit axes would break linen's gathers.
+        self._mesh = Mesh(np.array(self.devices), (AXIS,), (AxisType.Auto,))
         self.replicated = NamedSharding(self._mesh, PartitionSpec())
         self.by_row = NamedSharding(self._mesh, PartitionSpec(AXIS))
         self.stacked = NamedSharding(self._mesh, PartitionSpec(None, AXIS))  # [steps, rows, ...]
+        self.to_every_device = jax.jit(lambda array: array, out_shardings=self.replicated)
+        self._largest = jax.jit(jnp.max, out_shardings=self.replicated)
 
     def replicate(self, tree: Any) -> Any:
-        return jax.device_put(tree, self.replicated)
+        """Every host must pass the same values."""
+        return place(tree, self.replicated)
+
+    def largest_among_hosts(self, value: int) -> jax.Array:
+        return self._largest(place(np.full(len(self.local_devices), value, np.int32), self.by_row))
 
     def update_function(self, per_device: Callable[..., Any]) -> Callable[..., Any]:
         """Compiles `(state, constants, stacked batches) -> replicated results`; donates state."""
@@ -49,10 +73,15 @@ class DataParallel:
         )
 
         def with_device_axis(array: jax.Array) -> jax.Array:
-            return array.reshape(len(array), len(self.devices), -1, *array.shape[2:]).swapaxes(0, 1)
+            count = len(self.local_devices)
+            return array.reshape(len(array), count, -1, *array.shape[2:]).swapaxes(0, 1)
 
-        def update(state: Any, constants: Any, batch: Any) -> Any:
-            # `pmap` has a mesh of its own; naming ours again moves no data.
+        def update(*arguments: Any) -> Any:
+            # `pmap` sees one host's share, on a mesh of its own. Converting moves no data.
+            specs = (self.replicated.spec, self.replicated.spec, self.stacked.spec)
+            state, constants, batch = multihost_utils.global_array_to_host_local_array(
+                arguments, self._mesh, specs
+            )
             return self.replicate(mapped(state, constants, jax.tree.map(with_device_axis, batch)))
 
         return update
@@ -75,11 +104,21 @@ class DataParallel:
         )
 
 
-def _find_devices(runtime: RuntimeConfig) -> list[jax.Device]:
-    try:
-        devices = jax.local_devices(
-            backend=None if runtime.platform == "auto" else runtime.platform
+def _check_batch_size(batch_size: int, devices: int, microbatches: int) -> None:
+    multiple = devices * microbatches
+    if batch_size % multiple:
+        below = batch_size // multiple * multiple
+        sizes = " or ".join(str(size) for size in (below, below + multiple) if size)
+        passes = f" x train.microbatches={microbatches}" if microbatches > 1 else ""
+        raise UserError(
+            f"train.batch_size={batch_size} doesn't divide among {devices} devices{passes}; "
+            f"try {sizes}."
         )
+
+
+def _find_devices(runtime: RuntimeConfig, host: int) -> list[jax.Device]:
+    try:
+        devices = jax.local_devices(host, None if runtime.platform == "auto" else runtime.platform)
     except RuntimeError as error:
         raise UserError(
             f"runtime.platform={runtime.platform}, but JAX has no such device here. The cuda and "

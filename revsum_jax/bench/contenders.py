@@ -9,6 +9,7 @@ from revsum_jax.bench.runner import Runner, Task, Variant
 from revsum_jax.errors import UserError
 
 OURS = "revsum"
+_DEFAULT_PEER = "flax_padded"
 
 
 class Contender(NamedTuple):
@@ -29,13 +30,15 @@ CONTENDERS = {
 
 
 def choose_peers(named: Sequence[str] | None) -> list[str]:
-    """What `--peers` asks for: one peer without the flag, and all when it names none."""
+    """What `--peers` asks for: one peer without the flag, and the others when it names none."""
     peers = [name for name in CONTENDERS if name != OURS]
     if named is None:
-        return ["flax_padded"]
+        return [_DEFAULT_PEER]
+    if not named:  # All at once would not fit in 24 GB at the paper's sizes.
+        return [name for name in peers if name != _DEFAULT_PEER]
     if unknown := set(named) - {*peers, "none"}:
         raise UserError(f"--peers takes {', '.join(peers)} or none, not {min(unknown)!r}.")
-    return [name for name in peers if name in named or not named]
+    return [name for name in peers if name in named]
 
 
 def variants_of(name: str, task: Task) -> list[Variant]:

@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,10 +73,17 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
 
 
 def _find_hardware(config: Config) -> Hardware:
-    devices = DataParallel(config.runtime, config.train.batch_size).devices
-    config = dataclasses.replace(config, runtime=resolve_runtime(config, devices))
+    train = config.train
+    devices = DataParallel(config.runtime, train.batch_size, train.microbatches).devices
+    config = dataclasses.replace(config, runtime=resolve_runtime(config, devices[0], len(devices)))
     found = {"runtime.platform": devices[0].platform, "runtime.devices": len(devices)}
     return Hardware(with_overrides(config, found), devices[0].device_kind)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, BrokenExecutor):
+        return "Its process died. If memory ran out, name fewer --peers or a smaller batch."
+    return str(error) if isinstance(error, UserError) else repr(error)
 
 
 class _Field:
@@ -135,7 +143,7 @@ class _Field:
         try:
             yield
         except Exception as error:
-            reason = str(error) if isinstance(error, UserError) else repr(error)
+            reason = _explain(error)
             if name == OURS:
                 raise UserError(f"The benchmark's own step failed: {reason}") from error
             logger.warning("%s is left out: %s", name, reason)

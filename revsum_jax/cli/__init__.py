@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from revsum_jax.cli.arguments import parse_arguments
-from revsum_jax.errors import UserError
+from revsum_jax.errors import Stopped, UserError
 from revsum_jax.host import prepare_host
 
 
@@ -24,9 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"revsum: error: {error}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("revsum: interrupted", file=sys.stderr)
-        return 130
+        return interrupt.exit_status if isinstance(interrupt, Stopped) else 130
     return 0
 
 

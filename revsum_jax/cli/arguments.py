@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = command(commands.train)
     _add_config(train)
-    train.add_argument("--workdir", metavar="RUN", help="the run folder (runs/<config name>)")
+    train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
     _add_trace(train)
     _add_json(train)
 
@@ -74,7 +74,7 @@ def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
         "--peers",
         nargs="*",
         metavar="NAME",
-        help="time every Flax and PyTorch peer, or those named, or none (flax_padded alone)",
+        help="time flax_stock and the PyTorch peers, or those named, or none (flax_padded alone)",
     )
     bench.add_argument("--inference", action="store_true", help="time prediction, not training")
     bench.add_argument("--rounds", type=_count, default=3, help="timings of each bucket (3)")
@@ -99,7 +99,9 @@ def _add_config(parser: argparse.ArgumentParser) -> None:
 def _add_run_and_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
     parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
-    parser.add_argument("--batch-size", type=_count, help="reviews per device call (the run's)")
+    parser.add_argument(
+        "--batch-size", type=_count, help="reviews per device call (the run's, to 256)"
+    )
 
 
 def _add_json(parser: argparse._ActionsContainer) -> None:

@@ -16,12 +16,15 @@ from revsum_jax.errors import UserError
 def train(arguments: Namespace) -> None:
     """Prepare the data, train or resume, and score the best dev checkpoint on test."""
     config = load_config(arguments.config, arguments.overrides)
+    from revsum_jax import cluster
     from revsum_jax.training.experiment import run_experiment
 
     enable_compilation_cache()
     workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
-    results = run_experiment(config, workdir, arguments.trace)
-    _show(arguments, results, formatting.training_results)
+    with cluster.joined(config.cluster):
+        results = run_experiment(config, workdir, arguments.trace)
+    if cluster.is_leader():
+        _show(arguments, results, formatting.training_results)
 
 
 def evaluate(arguments: Namespace) -> None:

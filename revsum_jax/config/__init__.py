@@ -2,6 +2,7 @@
 
 from revsum_jax.config.loading import load_config
 from revsum_jax.config.schema import (
+    ClusterConfig,
     Config,
     DataConfig,
     ModelConfig,
@@ -11,6 +12,7 @@ from revsum_jax.config.schema import (
 )
 
 __all__ = [
+    "ClusterConfig",
     "Config",
     "DataConfig",
     "ModelConfig",

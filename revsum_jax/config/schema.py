@@ -1,6 +1,7 @@
 """Every setting, with its default. Sizes and the optimiser default to the paper's."""
 
 import dataclasses
+import re
 from typing import Annotated, Literal
 
 from revsum_jax.config.fields import Fraction, NonNegative, Positive, Rule, check_fields
@@ -8,6 +9,7 @@ from revsum_jax.errors import UserError
 
 Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
 Count = Annotated[int, Positive]
+Address = Annotated[str, Rule("like HOST:PORT", lambda value: bool(re.fullmatch(r".+:\d+", value)))]
 Pipeline = Literal["auto", "tf_data", "device"]
 Dataset = Literal["toys", "sports", "movies", "music", "marc", "synthetic"]
 
@@ -51,6 +53,7 @@ class OptimizerConfig:
     warmup_steps: Annotated[int, NonNegative] = 0
     # Apart from the length of training, so that extending a run leaves its past as it was.
     decay_epochs: Annotated[float, Positive] | None = None
+    decay_shape: Literal["linear", "cosine"] = "linear"
     final_rate_fraction: Annotated[float, Fraction] = 0.02
     weight_decay: Annotated[float, NonNegative] = 0.0
     max_gradient_norm: Annotated[float, Positive] | None = None
@@ -58,7 +61,8 @@ class OptimizerConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    batch_size: Count = 128  # Over all devices.
+    batch_size: Count = 128  # Per update, over all devices and hosts.
+    microbatches: Count = 1  # Passes that a batch is cut into, to save memory.
     epochs: Count = 10
     max_steps: Count | None = None  # Takes the place of `epochs`.
     bucket_run: Count = 4  # Consecutive steps that share a bucket, and so a dispatch.
@@ -71,10 +75,21 @@ class TrainConfig:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RuntimeConfig:
     platform: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
-    devices: Count | None = None  # None takes all local devices.
+    devices: Count | None = None  # Per host. None takes all.
     parallelism: Literal["shard_map", "pmap"] = "shard_map"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     lstm: Literal["auto", "scan", "cudnn", "reference"] = "auto"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ClusterConfig:
+    kind: Literal["none", "manual", "slurm", "tpu_vm"] = "none"
+    # "manual" needs the next three. The other kinds find them out.
+    coordinator: Address | None = None  # Where host 0 listens.
+    hosts: Count | None = None
+    host_index: Annotated[int, NonNegative] | None = None
+    join_seconds: Count = 300
+    heartbeat_seconds: Count = 60  # A host that is silent for this long is taken for dead.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,9 +100,11 @@ class Config:
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+    cluster: ClusterConfig = ClusterConfig()
 
     def __post_init__(self) -> None:
         check_fields(self)
+        _check_cluster(self.cluster)
         data, model = self.data, self.model
         if 2 * model.hidden_size % model.heads:
             raise UserError(
@@ -101,3 +118,14 @@ class Config:
                 "Ready-made splits need all three of data.path, data.dev_path and "
                 "data.test_path. Set data.path alone to have it split."
             )
+
+
+def _check_cluster(cluster: ClusterConfig) -> None:
+    fields = "cluster.coordinator, cluster.hosts and cluster.host_index"
+    given = [each is not None for each in (cluster.coordinator, cluster.hosts, cluster.host_index)]
+    if cluster.kind == "manual" and not all(given):
+        raise UserError(f"cluster.kind=manual needs all of {fields}.")
+    if cluster.kind == "none" and any(given):
+        raise UserError(f"{fields} need a cluster.kind, such as manual.")
+    if cluster.hosts and (cluster.host_index or 0) >= cluster.hosts:
+        raise UserError(f"cluster.host_index must be from 0 to {cluster.hosts - 1}.")

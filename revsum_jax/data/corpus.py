@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from etils import epath
 
-from revsum_jax.cache import cached_folder, file_digest
+from revsum_jax.cache import cache_key, cached_folder, file_digest
 from revsum_jax.config import Config
+from revsum_jax.data import mirror
 from revsum_jax.data.arrays import Split, append_split, encode_split, map_split, split_digest
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
@@ -31,6 +33,7 @@ class Corpus:
     vocabulary: Vocabulary
     splits: dict[str, Split]
     digests: dict[str, str]  # Of each split's token arrays.
+    folder: Path  # In the cache.
 
 
 def prepare_vocabulary(source: Source, config: Config) -> Vocabulary:
@@ -61,21 +64,45 @@ def prepare_vocabulary(source: Source, config: Config) -> Vocabulary:
     return vocabulary
 
 
-def prepare_corpus(source: Source, vocabulary: Vocabulary) -> Corpus:
-    """Tokenises the source, or finds it in the cache, and memory-maps the result."""
+def prepare_corpus(
+    source: Source, vocabulary: Vocabulary, mirrored_at: epath.Path | None = None
+) -> Corpus:
+    """Tokenises the source, or finds it in the cache or the mirror, and memory-maps the result."""
     inputs = [source.identity, vocabulary.digest()]
+    if mirrored_at and mirror.holds(mirrored_at, cache_key(inputs)):
+        return fetch_corpus(source.identity, vocabulary, mirrored_at)
     folder = cached_folder("tokens", inputs, lambda folder: _tokenise(source, vocabulary, folder))
+    corpus = _mapped(folder, vocabulary)
+    dev, train = (len(np.unique(corpus.splits[name].labels)) for name in ("dev", "train"))
+    if dev == 1 < train:
+        logger.warning(
+            "Every dev review has the same rating. If %s is sorted, set data.split=random.",
+            source.name,
+        )
+    return corpus
+
+
+def fetch_corpus(identity: object, vocabulary: Vocabulary, mirrored_at: epath.Path) -> Corpus:
+    """Stages on the local disk what another machine tokenised from the source with `identity`."""
+
+    def stage(folder: Path) -> None:
+        try:
+            mirror.fetch(mirrored_at, folder)
+            if _digests(folder, vocabulary) != json.loads((folder / "digests.json").read_bytes()):
+                raise ValueError("its files have changed since they were saved")
+        except (FileNotFoundError, ValueError) as error:
+            raise UserError(f"{mirrored_at} is damaged ({error}). Delete it.") from error
+
+    return _mapped(cached_folder("tokens", [identity, vocabulary.digest()], stage), vocabulary)
+
+
+def _mapped(folder: Path, vocabulary: Vocabulary) -> Corpus:
     try:
         splits = {name: map_split(folder / name, vocabulary) for name in SPLITS}
         digests = json.loads((folder / "digests.json").read_bytes())
     except (OSError, ValueError) as error:
         raise UserError(f"The cached corpus {folder} is damaged ({error}). Delete it.") from error
-    if len(np.unique(splits["dev"].labels)) == 1 < len(np.unique(splits["train"].labels)):
-        logger.warning(
-            "Every dev review has the same rating. If %s is sorted, set data.split=random.",
-            source.name,
-        )
-    return Corpus(vocabulary, splits, digests)
+    return Corpus(vocabulary, splits, digests, folder)
 
 
 def _training_reviews(source: Source) -> Iterator[Review]:
@@ -99,8 +126,11 @@ def _tokenise(source: Source, vocabulary: Vocabulary, folder: Path) -> None:
         if not reviews:
             raise _empty_split(source, name)
         append_split(folder / name, encode_split(vocabulary, reviews))
-    digests = {name: split_digest(map_split(folder / name, vocabulary)) for name in SPLITS}
-    (folder / "digests.json").write_text(json.dumps(digests))
+    (folder / "digests.json").write_text(json.dumps(_digests(folder, vocabulary)))
+
+
+def _digests(folder: Path, vocabulary: Vocabulary) -> dict[str, str]:
+    return {name: split_digest(map_split(folder / name, vocabulary)) for name in SPLITS}
 
 
 def _empty_split(source: Source, name: str) -> UserError:

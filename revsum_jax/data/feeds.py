@@ -11,6 +11,7 @@ from revsum_jax.config.schema import Pipeline
 from revsum_jax.data.arrays import Split, gather_batch
 from revsum_jax.data.plan import Dispatch
 from revsum_jax.errors import UserError
+from revsum_jax.sharding import own_rows, place
 
 Feed = Generator[tuple[range, Batch], None, None]  # Each dispatch's steps and stacked batches.
 
@@ -32,25 +33,25 @@ def choose_pipeline(requested: Pipeline, split: Split) -> Pipeline:
 
 def device_feed(split: Split, dispatches: Iterable[Dispatch], sharding: NamedSharding) -> Feed:
     """Copies the corpus to every device once. After that only row numbers leave the host."""
-    split = jax.device_put(split, NamedSharding(sharding.mesh, PartitionSpec()))
+    split = place(split, NamedSharding(sharding.mesh, PartitionSpec()))
     gather = jax.jit(gather_batch, static_argnums=(2, 3), out_shardings=sharding)
     for steps, rows, *widths in dispatches:
-        yield steps, gather(split, jax.device_put(rows, sharding), *widths)
+        yield steps, gather(split, place(own_rows(rows), sharding), *widths)
 
 
 def tf_data_feed(split: Split, dispatches: Iterable[Dispatch], sharding: NamedSharding) -> Feed:
-    """Runs the NumPy gather on tf.data's threads, ahead of the device. The corpus stays on disk."""
+    """Gathers this host's rows on tf.data's threads, ahead of the device, from the disk."""
     from revsum_jax.data.tensorflow import tf
 
     def gathered() -> Iterator[tuple[int, int, Batch]]:
-        for steps, rows, width, summary_width in dispatches:
-            yield steps.start, steps.stop, gather_batch(split, rows, width, summary_width)
+        for steps, rows, *widths in dispatches:
+            yield steps.start, steps.stop, gather_batch(split, own_rows(rows), *widths)
 
     ints = tf.TensorSpec(None, tf.int32)
     batches = Batch(Tokens(ints, ints), Tokens(ints, ints), ints, ints)
     dataset = tf.data.Dataset.from_generator(gathered, output_signature=(ints, ints, batches))
     for start, stop, batches in dataset.prefetch(8).as_numpy_iterator():
-        yield range(start, stop), jax.device_put(batches, sharding)
+        yield range(start, stop), place(batches, sharding)
 
 
 FEEDS = {"device": device_feed, "tf_data": tf_data_feed}

@@ -94,11 +94,19 @@ class TrainingPlan:
         return [batch for index in rng.permutation(len(runs)) for batch in runs[index]]
 
 
-def predict_split(forward: Callable[[Batch], Array], split: Split, shapes: Shapes) -> np.ndarray:
-    """`forward`'s float32[rows, stars] outputs for a whole split, in its own order."""
+def predict_split(
+    forward: Callable[[Batch], Array],
+    split: Split,
+    shapes: Shapes,
+    own_rows: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> np.ndarray:
+    """`forward`'s float32[rows, stars] outputs for a whole split, in its own order.
+
+    `forward` is given this host's `own_rows` of each batch, and answers for the whole batch.
+    """
     # All are dispatched before any is read, which keeps the device busy.
     dispatched = [
-        (rows, forward(gather_batch(split, rows, width, shapes.summary_width)))
+        (rows, forward(gather_batch(split, own_rows(rows), width, shapes.summary_width)))
         for rows, width in _inference_plan(split, shapes)
     ]
     results = np.empty((len(split.labels), STARS), np.float32)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from revsum_jax import storage
 from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.data.text import clean
 from revsum_jax.errors import UserError
@@ -28,6 +29,8 @@ _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 
 
 def existing_file(name: str) -> Path:
+    if storage.is_remote(name):
+        return storage.local_copy(name)
     path = Path(name).expanduser()
     if not path.is_file():
         raise UserError(f"{name} {'is not a regular file' if path.exists() else 'does not exist'}.")
@@ -64,8 +67,9 @@ def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
 def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
     """The non-blank lines, with their numbers."""
     opener: Any = gzip.open if str(path).lower().endswith(".gz") else open
+    local = storage.local_copy(path) if storage.is_remote(path) else path
     try:
-        with opener(os.dup(sys.stdin.fileno()) if path == "-" else path, "rb") as file:
+        with opener(os.dup(sys.stdin.fileno()) if path == "-" else local, "rb") as file:
             for number, encoded in enumerate(file, 1):
                 if line := encoded.decode("utf-8-sig").strip():
                     yield number, line

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import hashlib
+import io
 import json
 import math
 import random
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from etils import epath
 
 from revsum_jax.config import DataConfig
 from revsum_jax.data.records import Review
@@ -55,11 +57,12 @@ class Vocabulary:
             digest.update(self.vectors.data)
         return digest.hexdigest()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path | epath.Path) -> None:
         folder.mkdir(exist_ok=True)
         (folder / self.tokenizer.filename).write_bytes(self.tokenizer.serialized)
         if self.vectors is not None:
-            np.save(folder / "vectors.npy", self.vectors)
+            with (folder / "vectors.npy").open("wb") as file:
+                np.save(file, self.vectors)
         description = {
             "tokenizer": self.tokenizer.filename,
             "review_limit": self.review_limit,
@@ -71,15 +74,18 @@ class Vocabulary:
         (folder / "vocabulary.json").write_text(json.dumps(description, indent=2))
 
     @classmethod
-    def load(cls, folder: Path) -> "Vocabulary":
+    def load(cls, folder: Path | epath.Path) -> "Vocabulary":
         try:
             description = json.loads((folder / "vocabulary.json").read_bytes())
             filename = description["tokenizer"]
+            vectors = None
+            if description["has_vectors"]:
+                vectors = np.load(io.BytesIO((folder / "vectors.npy").read_bytes()))
             vocabulary = cls(
                 TOKENIZERS[filename]((folder / filename).read_bytes()),
                 description["review_limit"],
                 description["summary_limit"],
-                np.load(folder / "vectors.npy") if description["has_vectors"] else None,
+                vectors,
                 description["coverage"],
             )
             if vocabulary.digest() != description["digest"]:

@@ -20,10 +20,11 @@ from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS
 from revsum_jax.models import Tree, apply_model, build_model, initial_params
 from revsum_jax.models.compute import compute_for, resolve_runtime
-from revsum_jax.runs.checkpoints import Checkpoints, has_checkpoint
+from revsum_jax.runs.checkpoints import Checkpoints, committed_steps, load_checkpoint
 from revsum_jax.runs.folder import RunFolder
 
 CHUNK_REVIEWS = 8192  # Bounds memory, and is enough to fill most buckets' batches.
+_MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
 
 
 class Prediction(TypedDict):
@@ -39,12 +40,12 @@ class Predictor:
             raise UserError(f"The batch size must be 1 or more, not {batch_size}.")
         folder = RunFolder(run)
         config = folder.read_manifest().config
-        if not has_checkpoint(folder.checkpoints):
+        if not committed_steps(folder.checkpoints):
             raise UserError(f"{folder.path} has no checkpoint yet.")
         self._vocabulary = vocabulary = Vocabulary.load(folder.vocabulary)
-        self._shapes = Shapes.of(
-            batch_size or config.train.batch_size, config.data.buckets, vocabulary
-        )
+        batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
+        self._shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
+        config = with_overrides(config, {"train.batch_size": batch_size, "train.microbatches": 1})
         model, frozen = build_model(
             config.model,
             vocabulary.tokenizer.vocab_size,
@@ -52,15 +53,17 @@ class Predictor:
             compute_for(_runtime_here(config)),
         )
         like = {"params": jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))}
-        device = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         with Checkpoints(folder.checkpoints) as checkpoints:
-            params = checkpoints.load(checkpoints.step_to_use(), like, device)["params"]
+            step = checkpoints.step_to_use()
+        params = load_checkpoint(folder.checkpoints, step, like)["params"]
 
         @jax.jit
         def forward(params: Tree, frozen: Tree, batch: Batch) -> jax.Array:
             return jax.nn.softmax(apply_model(model, params, frozen, batch))
 
-        self._forward = functools.partial(forward, params, jax.device_put(frozen, device))
+        self._forward = functools.partial(
+            forward, *jax.device_put((params, frozen), jax.local_devices()[0])
+        )
 
     def predict(
         self, reviews: Iterable[str | None], summaries: Iterable[str | None] | None = None
@@ -99,7 +102,7 @@ def _runtime_here(config: Config) -> RuntimeConfig:
     device = jax.local_devices()[0]
     if BACKENDS[config.runtime.lstm].runs_on(device):
         return config.runtime
-    return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), [device])
+    return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), device)
 
 
 def _cleaned(texts: Iterable[str | None], name: str) -> list[str]:

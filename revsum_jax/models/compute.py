@@ -1,6 +1,5 @@
 """Settles the runtime settings left at "auto" for the device at hand."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -22,16 +21,16 @@ def check_backend(name: str, device: jax.Device) -> None:
         )
 
 
-def resolve_runtime(config: Config, devices: Sequence[jax.Device]) -> RuntimeConfig:
+def resolve_runtime(config: Config, device: jax.Device, device_count: int = 1) -> RuntimeConfig:
     """A copy of `config.runtime` that names its precision and LSTM back end."""
     precision: str = config.runtime.precision
     lstm: str = config.runtime.lstm
-    check_backend(lstm, devices[0])
+    check_backend(lstm, device)
     if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16_products(devices[0]) else "float32"
+        precision = "bfloat16" if _has_bfloat16_products(device) else "float32"
     if lstm == "auto":
-        rows = config.train.batch_size // len(devices)
-        lstm = choose_backend(devices[0], Trial(precision, rows, config.model.hidden_size))
+        rows = config.train.batch_size // config.train.microbatches // device_count
+        lstm = choose_backend(device, Trial(precision, rows, config.model.hidden_size))
     return with_overrides(config, {"runtime.precision": precision, "runtime.lstm": lstm}).runtime
 
 

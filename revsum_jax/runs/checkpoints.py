@@ -1,13 +1,25 @@
-"""Orbax checkpoints: saved in the background, keeping the latest two and the best on dev."""
+"""Orbax checkpoints: saved in the background, keeping the latest two and the best on dev.
 
+Every device holds the whole state, so one host saves and loads it, as NumPy arrays. A checkpoint
+thus knows nothing of the devices that it came from.
+"""
+
+import contextlib
+import json
 import logging
-from pathlib import Path
+import time
+import zlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
+from etils import epath
 from orbax.checkpoint import v1 as ocp
 
+from revsum_jax import storage
 from revsum_jax.errors import UserError
+from revsum_jax.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -19,16 +31,69 @@ class Best(NamedTuple):
     score: float  # Higher is better.
 
 
-def has_checkpoint(folder: Path) -> bool:
-    # Orbax gives a step's folder its plain number only once the save is complete.
-    return any(path.name.isdigit() for path in folder.glob("*"))
+class UnreadableCheckpoint(UserError):
+    def __init__(self, path: epath.Path, cause: Exception) -> None:
+        self.cause = _brief(cause)
+        super().__init__(
+            f"Can't load the checkpoint {path}. If it is damaged, move it away and another is "
+            f"used. ({self.cause})"
+        )
+
+
+def committed_steps(folder: epath.Path) -> list[int]:
+    """Ascending. Orbax commits a save by renaming it or, where it can't, with a last file."""
+    numbered = [path for path in folder.glob("*") if path.name.isdigit()]
+    if storage.is_remote(folder):
+        numbered = [path for path in numbered if (path / "commit_success.txt").exists()]
+    return sorted(int(path.name) for path in numbered)
+
+
+def load_checkpoint(folder: epath.Path, step: int, like: Trees) -> Trees:
+    """The named trees, as NumPy arrays shaped `like` these, checked against their checksums."""
+    path = folder / str(step)
+    abstract = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), like)
+    try:
+        with _this_host_alone():
+            metadata: Any = ocp.checkpointables_metadata(path).custom_metadata
+            trees = ocp.load_checkpointables(path, abstract)
+        for name in like:
+            if _checksum(trees[name]) != metadata["crc32"][name]:
+                raise ValueError(f"its {name} don't match their checksum")
+    except Exception as error:  # Orbax and TensorStore report damage under many types.
+        raise UnreadableCheckpoint(path, error) from error
+    return {name: trees[name] for name in like}
+
+
+def recover_newest(run: RunFolder, like: Trees) -> tuple[int, Trees] | None:
+    """The newest checkpoint that loads. Newer ones are set aside, but only once one has loaded."""
+    unreadable: dict[int, UnreadableCheckpoint] = {}
+    for step in reversed(committed_steps(run.checkpoints)):
+        try:
+            trees = load_checkpoint(run.checkpoints, step, like)
+            _check_score(run.checkpoints / str(step))
+        except UnreadableCheckpoint as error:
+            unreadable[step] = error
+            continue
+        for newer, failure in unreadable.items():
+            aside = run.damaged / f"{newer}-{time.strftime('%Y%m%d-%H%M%S')}"
+            storage.move_folder(run.checkpoints / str(newer), aside)
+            logger.warning(
+                "The checkpoint of step %d is damaged (%s). It was moved to %s.",
+                *(newer, failure.cause, aside),
+            )
+        return step, trees
+    if unreadable:
+        causes = "; ".join(f"step {step}: {error.cause}" for step, error in unreadable.items())
+        raise UserError(f"No checkpoint in {run.checkpoints} can be loaded. ({causes})")
+    return None
 
 
 class Checkpoints:
-    """A step's checkpoint holds named trees, which can be loaded one without the others."""
+    """The steps that are kept. Each holds named trees, which can be loaded without the others."""
 
-    def __init__(self, folder: Path, *, writable: bool = False) -> None:
+    def __init__(self, folder: epath.PathLike, *, writable: bool = False) -> None:
         self._folder = folder
+        self._saving: int | None = None
         policies = ocp.training.preservation_policies
         best = policies.BestN(
             get_metric_fn=lambda metrics: metrics["dev_score"],
@@ -38,6 +103,7 @@ class Checkpoints:
         try:
             self._checkpointer = ocp.training.Checkpointer(
                 folder,
+                context=_this_host_alone(),
                 preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(2), best]),
                 # A reader must leave alone the save that a running job has in flight.
                 cleanup_tmp_directories=writable,
@@ -50,7 +116,8 @@ class Checkpoints:
 
     def __exit__(self, *_: object) -> None:
         """Waits for the save in flight."""
-        self._checkpointer.close()
+        with self._explaining_failure():
+            self._checkpointer.close()
 
     @property
     def latest_step(self) -> int:
@@ -72,22 +139,57 @@ class Checkpoints:
         return self.latest_step
 
     def save(self, step: int, trees: Trees, best_score: float | None = None) -> None:
-        """Returns once the arrays are copied. Give `best_score` only for a new best."""
-        metrics = None if best_score is None else {"dev_score": best_score}
-        self._checkpointer.save_checkpointables_async(step, trees, force=True, metrics=metrics)
+        """Returns once the NumPy arrays are copied. Give `best_score` only for a new best."""
+        self.wait()
+        self._saving = step
+        with self._explaining_failure():
+            self._checkpointer.save_checkpointables_async(
+                step,
+                trees,
+                force=True,
+                metrics=None if best_score is None else {"dev_score": best_score},
+                custom_metadata={"crc32": {name: _checksum(tree) for name, tree in trees.items()}},
+            )
 
-    def wait(self) -> None:
-        self._checkpointer.wait()
+    def wait(self, *, block: bool = True) -> None:
+        """Raises if the last save failed. Without `block`, one still in flight is left to run."""
+        if block or not self._checkpointer.is_saving_in_progress():
+            with self._explaining_failure():
+                self._checkpointer.wait()
 
-    def load(self, step: int, like: Trees, sharding: jax.sharding.Sharding) -> Trees:
-        """Loads trees shaped `like` these onto any devices, whichever they were saved from."""
-        abstract = jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=sharding), like
-        )
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
         try:
-            return self._checkpointer.load_checkpointables(step, abstract)
-        except Exception as error:  # Orbax and TensorStore report damage under many types.
+            yield
+        except Exception as error:  # As for damage, the types are many.
             raise UserError(
-                f"Can't load the checkpoint {self._folder / str(step)}. If it is damaged, move it "
-                f"away and another is used. ({type(error).__name__}: {str(error)[:160]})"
+                f"Could not save step {self._saving} in {self._folder}; is the disk full? Earlier "
+                f"checkpoints are intact, and the same command resumes. ({_brief(error)})"
             ) from error
+
+
+def _this_host_alone() -> ocp.Context:
+    context, host = ocp.Context(), jax.process_index()
+    context.multiprocessing.primary_host = host
+    context.multiprocessing.active_processes = {host}
+    return context
+
+
+def _check_score(path: epath.Path) -> None:
+    """Orbax reads every step's score on opening a folder, and has no call for just one."""
+    try:
+        if (path / "metrics").exists():
+            json.loads((path / "metrics" / "metrics").read_bytes())
+    except (OSError, ValueError) as error:
+        raise UnreadableCheckpoint(path, error) from error
+
+
+def _checksum(tree: Any) -> int:
+    checksum = 0
+    for leaf in jax.tree.leaves(tree):
+        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
+    return checksum
+
+
+def _brief(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error)[:300]}"

@@ -4,12 +4,14 @@ import contextlib
 import dataclasses
 import json
 import os
+import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import filelock
+from etils import epath
 
+from revsum_jax import storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
@@ -25,20 +27,32 @@ class Manifest:
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = storage.locate(path)
         self.manifest = self.path / "run.json"
         self.vocabulary = self.path / "vocabulary"
         self.checkpoints = self.path / "checkpoints"
+        self.damaged = self.path / "damaged"
+        self.corpus = self.path / "corpus"
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
+        self._claim: str | None = None
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
-        """Takes the folder for one job. The system frees the lock when the job dies."""
-        owned = (self.vocabulary, self.checkpoints, self.metrics, self.tensorboard, self.results)
-        if not self.manifest.exists() and (clash := next(filter(Path.exists, owned), None)):
+        """Takes the folder for one job. The system frees the lock when the job dies.
+
+        Object storage has no such lock, so there the newest job wins; see `check_claim`.
+        """
+        owned = [self.vocabulary, self.checkpoints, self.corpus]
+        owned += [self.metrics, self.tensorboard, self.results]
+        if not self.manifest.exists() and (clash := next((p for p in owned if p.exists()), None)):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
+        if storage.is_remote(self.path):
+            self._claim = uuid.uuid4().hex
+            (self.path / ".claim").write_text(self._claim)
+            yield
+            return
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
@@ -50,13 +64,18 @@ class RunFolder:
         with held:
             yield
 
+    def check_claim(self) -> None:
+        if self._claim and (self.path / ".claim").read_text() != self._claim:
+            raise UserError(f"A newer job has taken over {self.path}, so this one stops.")
+
     def write_manifest(self, manifest: Manifest) -> None:
+        self.check_claim()
         write_json(
             self.manifest, {"format_version": FORMAT_VERSION, **dataclasses.asdict(manifest)}
         )
 
     def read_manifest(self) -> Manifest:
-        if not self.manifest.is_file():
+        if not self.manifest.exists():
             raise UserError(f"{self.path} is not a run folder: it has no {self.manifest.name}.")
         try:
             stored = json.loads(self.manifest.read_bytes())
@@ -71,15 +90,8 @@ class RunFolder:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=2) + "\n")
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """A kill at any moment leaves the old file or the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+def write_json(path: epath.Path, value: Any) -> None:
+    storage.write_whole(path, json.dumps(value, indent=2) + "\n")
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -31,10 +31,10 @@ def divergence(what: str, step: int) -> UserError:
 class Monitor:
     """Reads each dispatch's totals a little late, so that the device always has work queued.
 
-    Its clock stops for compiling, evaluating and saving.
+    Its clock stops for compiling, evaluating and saving. Without a log it shows nothing.
     """
 
-    def __init__(self, log: MetricsLog, steps: range, log_every: int) -> None:
+    def __init__(self, log: MetricsLog | None, steps: range, log_every: int) -> None:
         self._log, self._steps, self._log_every = log, steps, log_every
         self._in_flight: collections.deque[tuple[range, Totals]] = collections.deque()
         self._shapes_seen: set[tuple[int, ...]] = set()
@@ -42,8 +42,9 @@ class Monitor:
         self._window_totals = np.zeros(len(Totals._fields))
         self._window_start = self._window_wait = 0.0
         layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
+        extent = {"initial": steps.start, "total": steps.stop}
         self._bar = progress(
-            None, "Training", "steps", initial=steps.start, total=steps.stop, bar_format=layout
+            None, "Training", "steps", bar_format=layout, disable=log is None, **extent
         )
 
     def timing_waits(self, feed: Iterator[Item]) -> Iterator[Item]:
@@ -98,7 +99,9 @@ class Monitor:
         seconds = now - self._window_start
         rate = reviews / seconds
         values = {"loss": loss / reviews, "accuracy": correct / reviews, "examples_per_s": rate}
-        self._log.write(step, "train", values | {"input_wait_share": self._window_wait / seconds})
+        values["input_wait_share"] = self._window_wait / seconds
+        if self._log:
+            self._log.write(step, "train", values)
         self._window_totals[:], self._window_start, self._window_wait = 0, now, 0.0
 
         # Steps vary tenfold with their bucket, so go by the mean of all so far.

@@ -1,4 +1,4 @@
-"""Adam as the paper has it, with optional clipping, weight decay, warm-up and linear decay."""
+"""Adam as the paper has it, with optional clipping, weight decay, warm-up and rate decay."""
 
 import jax
 import optax
@@ -12,7 +12,11 @@ def learning_rate_schedule(config: OptimizerConfig, steps_per_epoch: int) -> opt
     after_warmup = optax.constant_schedule(peak)
     if config.decay_epochs is not None:
         decay_steps = max(1, round(config.decay_epochs * steps_per_epoch) - warmup_steps)
-        after_warmup = optax.linear_schedule(peak, peak * config.final_rate_fraction, decay_steps)
+        floor = config.final_rate_fraction
+        after_warmup = {
+            "linear": optax.linear_schedule(peak, peak * floor, decay_steps),
+            "cosine": optax.cosine_decay_schedule(peak, decay_steps, floor),
+        }[config.decay_shape]
     if not warmup_steps:
         return after_warmup
     warmup = optax.linear_schedule(peak / (warmup_steps + 1), peak, warmup_steps)

@@ -1,6 +1,8 @@
 """Makes sure that a resumed run is still the same experiment."""
 
-from revsum_jax.config import Config
+import dataclasses
+
+from revsum_jax.config import ClusterConfig, Config
 from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.data.corpus import Corpus, prepare_corpus, prepare_vocabulary
 from revsum_jax.data.sources import Source
@@ -9,9 +11,10 @@ from revsum_jax.errors import UserError
 from revsum_jax.runs.folder import RunFolder
 
 _FREE_TO_CHANGE = {
-    *("train.epochs", "train.max_steps"),
+    *("train.epochs", "train.max_steps", "train.microbatches"),
     *("train.eval_every", "train.checkpoint_every", "train.log_every"),
     *("runtime.platform", "runtime.devices", "runtime.parallelism", "runtime.lstm"),
+    *(f"cluster.{field.name}" for field in dataclasses.fields(ClusterConfig)),
     "data.pipeline",
     # Where the data is. Its content is compared instead.
     *("data.dataset", "data.snap_url", "data.vectors"),
@@ -42,7 +45,7 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
         if not moved:
             raise refusal(f"data.vectors was {old} and is now {new}, which gives other vectors")
 
-    corpus = prepare_corpus(source, vocabulary)
+    corpus = prepare_corpus(source, vocabulary, folder.corpus)
     for split, digest in corpus.digests.items():
         if digest != stored.data_digests[split]:
             own_file = split != "train" and config.data.dev_path

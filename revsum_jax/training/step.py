@@ -1,6 +1,8 @@
 """What one device does in a training step, with its collectives over the data axis."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -36,6 +38,7 @@ class Totals(NamedTuple):
 def train_steps(
     model: nn.Module,
     optimizer: optax.GradientTransformation,
+    microbatches: int,
     state: TrainState,
     constants_and_count: tuple[Constants, jax.Array],
     batches: Batch,
@@ -50,7 +53,7 @@ def train_steps(
     def step(index: jax.Array, carry: tuple[TrainState, Totals]) -> tuple[TrainState, Totals]:
         state, history = carry
         batch = jax.tree.map(lambda stacked: stacked[index], batches)
-        gradients, totals = mean_gradients(model, state, constants, batch)
+        gradients, totals = mean_gradients(model, state, constants, batch, microbatches)
         updates, opt_state = optimizer.update(gradients, state.opt_state, state.params)
         state = TrainState(state.step + 1, optax.apply_updates(state.params, updates), opt_state)
         return state, jax.tree.map(lambda past, new: past.at[index].set(new), history, totals)
@@ -60,13 +63,13 @@ def train_steps(
 
 
 def mean_gradients(
-    model: nn.Module, state: TrainState, constants: Constants, batch: Batch
+    model: nn.Module, state: TrainState, constants: Constants, batch: Batch, microbatches: int = 1
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
-    real = jnp.not_equal(batch.rows, FILLER_ROW)
     dropout_key = jax.random.fold_in(constants.dropout_key, state.step)
 
-    def summed_loss(params: Tree) -> tuple[jax.Array, Totals]:  # Equation 6.
+    def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:  # Equation 6.
+        real = jnp.not_equal(batch.rows, FILLER_ROW)
         logits = apply_model(model, params, constants.frozen, batch, dropout_key)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
         loss = losses.sum(where=real)
@@ -74,8 +77,19 @@ def mean_gradients(
             loss, (jnp.argmax(logits, -1) == batch.labels).sum(where=real), real.sum()
         )
 
-    gradients, totals = jax.lax.psum(jax.grad(summed_loss, has_aux=True)(state.params), AXIS)
+    sums = functools.partial(jax.grad(summed_loss, has_aux=True), state.params)
+    gradients, totals = jax.lax.psum(_accumulated(sums, batch, microbatches), AXIS)
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
+
+
+def _accumulated(sums: Callable[[Batch], Any], batch: Batch, microbatches: int) -> Any:
+    """`sums(batch)`, taken a part at a time, so that one part's activations are held at once."""
+    if microbatches == 1:
+        return sums(batch)
+    parts = jax.tree.map(lambda rows: rows.reshape(microbatches, -1, *rows.shape[1:]), batch)
+    zeros = optax.tree.zeros_like(jax.eval_shape(sums, jax.tree.map(lambda each: each[0], parts)))
+    total, _ = jax.lax.scan(lambda done, part: (optax.tree.add(done, sums(part)), ()), zeros, parts)
+    return total
 
 
 def log_probabilities(

@@ -14,7 +14,7 @@ from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models import Tree, build_model, initial_params
-from revsum_jax.sharding import DataParallel
+from revsum_jax.sharding import DataParallel, own_rows, place
 from revsum_jax.training.optimizer import build_optimizer
 from revsum_jax.training.step import Constants, Totals, TrainState, log_probabilities, train_steps
 
@@ -32,20 +32,24 @@ class Trainer:
         self.model, frozen = build_model(
             config.model, vocabulary.tokenizer.vocab_size, vocabulary.vectors, compute
         )
-        self._vectors = vocabulary.vectors
+        self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
         self.constants = parallel.replicate(Constants(dropout_key, frozen))
         self._steps = parallel.update_function(
-            functools.partial(train_steps, self.model, self._optimizer)
+            functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
         )
         self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
         self._forward = parallel.row_function(functools.partial(log_probabilities, self.model))
 
-    def initial_state(self) -> TrainState:
+    def initial_trees(self) -> dict[str, Any]:
+        """What a checkpoint holds, before any training, on the host."""
         params = initial_params(self.model, self._init_key, self._vectors)
         opt_state = jax.jit(self._optimizer.init)(params)
-        return self.parallel.replicate(TrainState(np.zeros((), np.int32), params, opt_state))
+        return jax.device_get({"params": params, "opt_state": opt_state})
+
+    def initial_state(self) -> TrainState:
+        return self.parallel.replicate(TrainState(np.array(0, np.int32), **self.initial_trees()))
 
     def steps(self, state: TrainState, batches: Batch, count: int) -> tuple[TrainState, Totals]:
         """Dispatches an update for each of the first `count` stacked batches, and returns at once.
@@ -55,11 +59,16 @@ class Trainer:
         return self._steps(state, (self.constants, self._on_device(count)), batches)
 
     def forward(self, params: Tree, batch: Batch) -> jax.Array:
-        """The float32[batch, stars] log-probabilities."""
-        return self._forward(params, self.constants, jax.device_put(batch, self.parallel.by_row))
+        """The float32[batch, stars] log-probabilities. Each host passes its own rows."""
+        return self._forward(params, self.constants, place(batch, self.parallel.by_row))
 
     def evaluate(self, params: Tree, split: Split, shapes: Shapes) -> dict[str, Any]:
-        forward = functools.partial(self.forward, params)
-        outputs, labels = predict_split(forward, split, shapes), np.asarray(split.labels)
+        """The scores over every review, the same on every host."""
+
+        def forward(batch: Batch) -> jax.Array:
+            return self.parallel.to_every_device(self.forward(params, batch))
+
+        shapes = shapes._replace(batch_size=shapes.batch_size // self._microbatches)
+        outputs, labels = predict_split(forward, split, shapes, own_rows), np.asarray(split.labels)
         scores = metrics.scores(metrics.confusion_matrix(labels, outputs.argmax(axis=1)))
         return scores | {"loss": -float(outputs[np.arange(len(labels)), labels].mean())}

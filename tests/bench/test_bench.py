@@ -146,7 +146,7 @@ def test_cuda_graphs_are_tried_on_a_gpu_for_the_tuned_peers_only(task):
 
 def test_peers_are_chosen_by_name():
     assert (choose_peers(None), choose_peers(["none"])) == (["flax_padded"], [])
-    assert {"flax_stock", "torch_padded", "torch_tuned"} < set(choose_peers([]))
+    assert choose_peers([]) == ["flax_stock", "torch_padded", "torch_tuned", "torch_unmasked"]
     with pytest.raises(UserError, match="not 'keras'"):
         choose_peers(["keras"])
 

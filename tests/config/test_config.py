@@ -72,6 +72,9 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
         ("data.lowercase", "maybe", "true or false"),
         ("data.path", "", "data.path must be text"),
         ("data.dev_path", "dev.json", "need all three"),
+        ("cluster.kind", "manual", "needs all of cluster.coordinator"),
+        ("cluster.hosts", "2", "need a cluster.kind"),
+        ("cluster.coordinator", "node1", "like HOST:PORT"),
         ("seed", "-1", "seed must be"),
     ],
 )

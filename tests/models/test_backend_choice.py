@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 
 def chosen(**overrides):
     config = tiny_config({"runtime.precision": "float32", "train.batch_size": 4} | overrides)
-    return resolve_runtime(config, jax.devices()[:1]).lstm
+    return resolve_runtime(config, jax.devices()[0]).lstm
 
 
 def enter(monkeypatch, lstm, seconds):

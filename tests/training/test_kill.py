@@ -1,56 +1,48 @@
-"""Real processes, killed with SIGKILL."""
+"""One real process, killed, interrupted or out of disk space."""
 
 import json
 import random
+import resource
 import signal
-import subprocess
 import sys
 import time
 
 import chex
 import pytest
 
-from tests.support import ROOT, TINY, logged, saved_steps, saved_trees, user_environment
+from tests.jobs import finish, job, latest_step, saves_in_flight, wait_until
+from tests.support import logged, saved_steps, saved_trees
 
 pytestmark = pytest.mark.slow
 
-STEPS = 200
+SETTINGS = {"train.max_steps": 200, "train.checkpoint_every": 5}
 
 
-def start(run, cache, **options):
-    command = [sys.executable, ROOT / "launch" / "train.py", "--config", TINY, "--workdir", run]
-    command += [f"--config.train.max_steps={STEPS}", "--config.train.checkpoint_every=5"]
-    return subprocess.Popen(command, env=user_environment(REVSUM_CACHE=str(cache)), **options)
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("unbroken")
+    finish(scratch, scratch / "run", SETTINGS)
+    return scratch / "run"
 
 
-def wait_until(job, condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert job.poll() is None, "The job ended first."
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
+def assert_same_run(run, unbroken):
+    assert saved_steps(run) == saved_steps(unbroken)
+    assert not saves_in_flight(run)
+    for step in saved_steps(run):
+        chex.assert_trees_all_equal(saved_trees(run, step), saved_trees(unbroken, step))
+    assert logged(run, "dev") == logged(unbroken, "dev")
+    results = [json.loads((folder / "results.json").read_text()) for folder in (run, unbroken)]
+    assert results[0] == results[1]
 
 
-def saves_in_flight(run):
-    return {path.name for path in run.glob("checkpoints/*tmp*")}
-
-
-def latest_step(run):
-    return max(saved_steps(run), default=0)
-
-
-def test_killed_again_and_again_equals_unbroken(tmp_path):
-    unbroken, run, cache = tmp_path / "unbroken", tmp_path / "killed", tmp_path / "cache"
-    assert start(unbroken, tmp_path / "other cache").wait() == 0
+def test_killed_again_and_again_equals_unbroken(tmp_path, unbroken):
+    run, cache = tmp_path / "killed", tmp_path / "cache0"
 
     def kill_when(condition, delay=0.0):
-        with start(run, cache) as job:
-            try:
-                wait_until(job, condition)
-                time.sleep(delay)
-            finally:
-                job.kill()
-        assert job.returncode == -signal.SIGKILL
+        with job(tmp_path, run, SETTINGS) as hosts:
+            wait_until(hosts, condition)
+            time.sleep(delay)
+        assert hosts[0].returncode == -signal.SIGKILL
 
     kill_when(lambda: any(cache.glob("vocabulary/*.partial")))
     kill_when(lambda: any(cache.glob("tokens/*.partial")))
@@ -66,32 +58,40 @@ def test_killed_again_and_again_equals_unbroken(tmp_path):
         kill_when(moment, delay=rng.uniform(0, 0.02))
         torn_saves += bool(saves_in_flight(run))
     assert torn_saves
-    assert start(run, cache).wait() == 0
-
-    assert saved_steps(run) == saved_steps(unbroken)
-    assert not saves_in_flight(run)
-    for step in saved_steps(run):
-        chex.assert_trees_all_equal(saved_trees(run, step), saved_trees(unbroken, step))
-    assert logged(run, "dev") == logged(unbroken, "dev")
-    results = [json.loads((folder / "results.json").read_text()) for folder in (run, unbroken)]
-    assert results[0] == results[1]
+    finish(tmp_path, run, SETTINGS)
+    assert_same_run(run, unbroken)
 
 
-def test_a_second_process_is_refused_and_ctrl_c_ends_the_first_cleanly(tmp_path):
-    run, cache = tmp_path / "run", tmp_path / "cache"
-    with start(run, cache, stderr=subprocess.PIPE, text=True) as first:
-        try:
-            wait_until(first, lambda: latest_step(run))
+def test_a_second_process_is_refused_and_a_signal_ends_the_first_cleanly(tmp_path, unbroken):
+    run = tmp_path / "run"
+    (tmp_path / "second").mkdir()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        start = latest_step(run)
+        with job(tmp_path, run, SETTINGS) as (first,):
+            wait_until([first], lambda start=start: latest_step(run) > start)
             first.send_signal(signal.SIGSTOP)  # So that it can't finish meanwhile.
-            second = start(run, cache, stderr=subprocess.PIPE, text=True)
-            assert "Another job is already running" in second.communicate(timeout=120)[1]
-            assert second.returncode == 1
-            first.send_signal(signal.SIGINT)
+            with job(tmp_path / "second", run, SETTINGS) as (second,):
+                assert "Another job is already running" in second.ends_with(1)
+            first.send_signal(number)
             first.send_signal(signal.SIGCONT)
-            messages = first.communicate(timeout=120)[1]
-            assert "Traceback" not in messages
-            assert f"Saving step {latest_step(run)}." in messages
-            assert first.returncode == 130
-        finally:
-            first.kill()
-    assert start(run, cache).wait() == 0
+            messages = first.ends_with(128 + number)
+        assert "Traceback" not in messages
+        assert f"Saving step {latest_step(run)}." in messages
+    finish(tmp_path, run, SETTINGS)
+    assert_same_run(run, unbroken)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_save_that_finds_no_room_loses_nothing(tmp_path, unbroken):
+    run = tmp_path / "run"
+    with job(tmp_path, run, SETTINGS) as (host,):
+        wait_until([host], lambda: latest_step(run) >= 60)
+        # Writes fail past this size, as on a full disk. The arrays exceed it and the logs don't.
+        resource.prlimit(host.pid, resource.RLIMIT_FSIZE, (30_000, 30_000))
+        messages = host.ends_with(1)
+    kept = latest_step(run)
+    assert f"Could not save step {kept + 5}" in messages
+    assert "Traceback" not in messages
+    assert kept - 5 in saved_steps(run)
+    assert f"Resuming from step {kept}." in finish(tmp_path, run, SETTINGS)[0]
+    assert_same_run(run, unbroken)

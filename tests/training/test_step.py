@@ -26,10 +26,10 @@ def make_trainer(**overrides):
     return Trainer(config, parallel, compute_for(config.runtime), numbered_vocabulary(), 10)
 
 
-def gradients(trainer, batch, step=0):
+def gradients(trainer, batch, step=0, microbatches=1):
     def per_device(state, constants, batches):
         batch = jax.tree.map(lambda array: array[0], batches)
-        return state, mean_gradients(trainer.model, state, constants, batch)
+        return state, mean_gradients(trainer.model, state, constants, batch, microbatches)
 
     parallel = trainer.parallel
     state = parallel.replicate(trainer.initial_state()._replace(step=np.int32(step)))
@@ -59,6 +59,16 @@ def test_many_devices_give_one_devices_gradients_with_dropout(parallelism, devic
     chex.assert_trees_all_close(
         gradients(trainer, BATCH), one_device_gradients(), rtol=1e-4, atol=1e-5
     )
+
+
+def test_microbatches_give_the_whole_batchs_gradients():
+    accumulated = gradients(make_trainer(runtime__devices=2), BATCH, microbatches=2)
+    chex.assert_trees_all_close(accumulated, one_device_gradients(), rtol=1e-4, atol=1e-5)
+
+
+def test_microbatches_must_divide_each_devices_rows():
+    with pytest.raises(UserError, match=r"4 devices x train\.microbatches=3; try 60 or 72"):
+        DataParallel(tiny_config({"runtime.devices": 4}).runtime, 64, 3)
 
 
 def test_filler_rows_give_no_gradient():
@@ -126,6 +136,14 @@ def test_schedule_warms_up_then_decays_to_its_floor():
     rates = [float(learning_rate_schedule(config, 10)(step)) for step in (0, 1, 3, 8, 13, 99)]
     assert rates == pytest.approx([0.25, 0.5, 1.0, 0.51, 0.02, 0.02])
     assert learning_rate_schedule(OptimizerConfig(), 10)(10**6) == 3e-4
+
+
+def test_cosine_decay_follows_half_a_wave():
+    config = OptimizerConfig(
+        learning_rate=2.0, warmup_steps=4, decay_epochs=1, decay_shape="cosine"
+    )
+    rates = [float(learning_rate_schedule(config, 10)(step)) for step in (4, 6, 7, 10, 99)]
+    assert rates == pytest.approx([2 * (0.02 + 0.98 * wave) for wave in (1, 0.75, 0.5, 0, 0)])
 
 
 def test_weight_decay_spares_biases_and_scales():

@@ -1,0 +1,161 @@
+#!/usr/bin/env bash
+set -euo pipefail
+
+usage() {
+  cat <<'USAGE'
+Runs revsum-jax on a Cloud TPU VM or slice.
+
+  launch/tpu_vm.sh COMMAND [OPTIONS] [-- TRAINING ARGUMENTS]
+
+Commands
+  create   Create the TPU
+  setup    Copy this checkout to every worker, and install Python and the pinned packages
+  run      Start `launch/train.py TRAINING ARGUMENTS` on every worker, and return
+  logs     Show the end of every worker's log
+  stop     Have the job save and exit
+  resume   Repeat the last `run`, first replacing the TPU if it was preempted or is gone
+  delete   Delete the TPU
+
+Options, with the variable that can stand for each
+  --name NAME         TPU_NAME      Default: revsum
+  --zone ZONE         TPU_ZONE      Required
+  --project PROJECT   TPU_PROJECT   Default: gcloud's
+  --type TYPE         TPU_TYPE      Such as v5litepod-32; needed to create
+  --version VERSION   TPU_VERSION   The VM's image. Default: the usual one for the type
+  --spot              TPU_SPOT=1    Create it as a Spot VM
+  --follow                          Keep showing the logs
+  --dry-run                         Print the gcloud commands, and run none
+USAGE
+}
+
+fail() {
+  echo "tpu_vm.sh: $*" >&2
+  exit 2
+}
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+name=${TPU_NAME:-revsum} zone=${TPU_ZONE:-} project=${TPU_PROJECT:-}
+type=${TPU_TYPE:-} version=${TPU_VERSION:-} spot=${TPU_SPOT:-0}
+action='' follow='' dry_run=''
+while (($#)); do
+  case $1 in
+    --name=* | --zone=* | --project=* | --type=* | --version=*)
+      set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
+    --name | --zone | --project | --type | --version)
+      (($# > 1)) || fail "$1 needs a value."
+      printf -v "${1#--}" %s "$2"
+      shift ;;
+    --spot) spot=1 ;;
+    --follow) follow=1 ;;
+    --dry-run) dry_run=1 ;;
+    -h | --help) usage && exit ;;
+    --) shift && break ;;
+    -*) fail "Unknown option $1. Training arguments go after --." ;;
+    *)
+      [[ -z $action ]] || fail "Unexpected $1. Training arguments go after --."
+      action=$1 ;;
+  esac
+  shift
+done
+[[ $action =~ ^(create|setup|run|logs|stop|resume|delete)$ ]] || { usage >&2 && exit 2; }
+[[ $action == run || $# == 0 ]] || fail "Only run takes training arguments."
+[[ $name =~ ^[a-z][a-z0-9-]*$ ]] || fail "A TPU's name takes a-z, 0-9 and -, unlike '$name'."
+[[ $zone =~ ^[a-z0-9-]+$ ]] || fail "Name a zone, as in --zone us-west4-a."
+[[ -n $dry_run ]] || command -v gcloud >/dev/null || fail "gcloud is not installed."
+
+# Kept here, since a preempted TPU takes its disks with it.
+last_run=${XDG_STATE_HOME:-$HOME/.local/state}/revsum-jax/tpu/$zone/$name
+checkout=revsum-jax # On the workers, in the home folder.
+
+# quoted WORD...: one line that any POSIX shell splits into those words again.
+quoted() {
+  local word line='' quote="'\\''"
+  for word; do
+    [[ $word =~ ^[A-Za-z0-9_./:=,@+-]+$ ]] || word="'${word//\'/$quote}'"
+    line+=" $word"
+  done
+  printf '%s\n' "${line# }"
+}
+
+tpu_vm() {
+  set -- gcloud compute tpus tpu-vm "$@" --zone="$zone" ${project:+"--project=$project"}
+  if [[ -n $dry_run ]]; then quoted "$@"; else "$@"; fi
+}
+
+on_workers() {
+  tpu_vm ssh "$name" --worker=all --command="$(quoted bash "$checkout/launch/tpu_worker.sh" "$@")"
+}
+
+choose_version() {
+  [[ -n $type ]] || fail "Name the TPU's type, as in --type v5litepod-32."
+  [[ -z $version ]] || return 0
+  case $type in
+    v[234]-*) version=tpu-ubuntu2204-base ;;
+    v5litepod-*) version=v2-alpha-tpuv5-lite ;;
+    v5p-*) version=v2-alpha-tpuv5 ;;
+    v6e-*) version=v2-alpha-tpuv6e ;;
+    *) fail "Name the image for $type with --version." ;;
+  esac
+}
+
+create() {
+  choose_version
+  local options=(--accelerator-type="$type" --version="$version")
+  [[ $spot == 0 ]] || options+=(--spot)
+  tpu_vm create "$name" "${options[@]}"
+}
+
+setup() {
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  local archive=$checkout.tar.gz
+  tar -czf "$scratch/$archive" -C "$root" --exclude=__pycache__ \
+    revsum_jax configs launch pyproject.toml requirements.txt README.md LICENSE
+  tpu_vm scp "$scratch/$archive" "$name:$archive" --worker=all
+  tpu_vm ssh "$name" --worker=all --command="mkdir -p $checkout && tar -xzf $archive -C $checkout"
+  on_workers install
+}
+
+run() {
+  (($#)) || fail "Give the training arguments, as in: run -- --config movies --workdir gs://B/R"
+  [[ " $* " =~ \ --workdir[\ =]gs:// ]] ||
+    echo "Warning: without --workdir gs://..., workers share no folder, and the run ends with the TPU." >&2
+  on_workers start "$@"
+  if [[ -z $dry_run ]]; then
+    mkdir -p "$(dirname "$last_run")"
+    printf '%s\0' "$@" >"$last_run"
+  fi
+}
+
+resume() {
+  [[ -f $last_run ]] || fail "No run was started on $name from this machine. Use run."
+  local argument arguments=() listing state=READY
+  while IFS= read -r -d '' argument; do arguments+=("$argument"); done <"$last_run"
+  listing=$(tpu_vm list --format='value(name.basename(),state)')
+  if [[ -n $dry_run ]]; then
+    echo "$listing"
+    echo "# If $name is preempted or gone: delete, create and setup. Then:"
+  else
+    state=$(awk -v name="$name" '$1 == name { print $2 }' <<<"$listing")
+  fi
+  case $state in
+    READY) ;;
+    PREEMPTED | TERMINATED | '')
+      choose_version # Before anything is deleted.
+      [[ -z $state ]] || tpu_vm delete "$name" --quiet
+      create
+      setup ;;
+    *) fail "$name is $state. Resume once it is READY." ;;
+  esac
+  run "${arguments[@]}"
+}
+
+case $action in
+  create) create ;;
+  setup) setup ;;
+  run) run "$@" ;;
+  logs) on_workers logs ${follow:+--follow} ;;
+  stop) on_workers stop ;;
+  resume) resume ;;
+  delete) tpu_vm delete "$name" --quiet ;;
+esac

@@ -1,0 +1,29 @@
+"""A copy of the token arrays beside a run, for other hosts and for machines that replace them."""
+
+import json
+from pathlib import Path
+
+from etils import epath
+
+from revsum_jax import storage
+
+_SEAL = "complete.json"  # Written last. It names the cache entry that was copied.
+
+
+def holds(mirror: epath.Path, key: str) -> bool:
+    seal = mirror / _SEAL
+    return seal.exists() and seal.read_text() == json.dumps(key)
+
+
+def publish(cached: Path, mirror: epath.Path) -> None:
+    if holds(mirror, cached.name):
+        return
+    (mirror / _SEAL).unlink(missing_ok=True)
+    storage.copy(cached, mirror)
+    storage.write_whole(mirror / _SEAL, json.dumps(cached.name))
+
+
+def fetch(mirror: epath.Path, folder: Path) -> None:
+    for path in mirror.iterdir():
+        if path.name != _SEAL:
+            storage.copy(path, folder / path.name)

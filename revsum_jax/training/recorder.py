@@ -1,0 +1,40 @@
+"""What the leader writes while it trains: metrics, and checkpoints when due or best."""
+
+import contextlib
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from revsum_jax.runs.checkpoints import Checkpoints
+from revsum_jax.runs.folder import Manifest, RunFolder
+from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.training.monitor import divergence
+from revsum_jax.training.step import TrainState
+
+
+class Recorder:
+    def __init__(self, log: MetricsLog, checkpoints: Checkpoints) -> None:
+        self.log, self.checkpoints = log, checkpoints
+
+    def offer(self, step: int, state: TrainState, score: float | None, *, due: bool) -> None:
+        """Saves if it is due, or if the dev score beats every earlier one; a tie does not."""
+        best = self.checkpoints.best
+        is_best = score is not None and (best is None or score > best.score)
+        if not (due or is_best):
+            return
+        trees = jax.device_get({"params": state.params, "opt_state": state.opt_state})
+        # The step's loss was taken before its update, so it vouches for nothing here.
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trees)):
+            raise divergence("parameters", step)
+        self.log.sync()  # First, so that a run resumed from here has no gap in its metrics.
+        self.checkpoints.save(step, trees, score if is_best else None)
+
+
+@contextlib.contextmanager
+def recording(folder: RunFolder, manifest: Manifest, resumed_step: int) -> Iterator[Recorder]:
+    with Checkpoints(folder.checkpoints, writable=True) as checkpoints:
+        folder.results.unlink(missing_ok=True)  # They describe a run that is about to change.
+        folder.write_manifest(manifest)
+        with contextlib.closing(MetricsLog(folder, resumed_step)) as log:
+            yield Recorder(log, checkpoints)
