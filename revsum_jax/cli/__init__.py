@@ -1,11 +1,11 @@
 """The `revsum` command: argument parsing and printing."""
 
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from revsum_jax.cli.arguments import parse_arguments
+from revsum_jax.cli.logs import log_to_stderr
 from revsum_jax.errors import Stopped, UserError
 from revsum_jax.host import prepare_host
 
@@ -13,7 +13,7 @@ from revsum_jax.host import prepare_host
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     prepare_host()
-    _log_to_stderr()
+    log_to_stderr()
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         arguments.run_command(arguments)
@@ -28,17 +28,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("revsum: interrupted", file=sys.stderr)
         return interrupt.exit_status if isinstance(interrupt, Stopped) else 130
     return 0
-
-
-class _AboveProgressBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(self.format(record), file=sys.stderr)
-
-
-def _log_to_stderr() -> None:
-    logger = logging.getLogger("revsum_jax")
-    logger.setLevel(logging.INFO)
-    logger.handlers = [_AboveProgressBars()]
-    logger.propagate = False  # Abseil gives the root logger a handler of its own.

@@ -191,5 +191,7 @@ def _checksum(tree: Any) -> int:
     return checksum
 
 
-def _brief(error: Exception) -> str:
+def _brief(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
     return f"{type(error).__name__}: {str(error)[:300]}"

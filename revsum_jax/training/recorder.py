@@ -33,6 +33,7 @@ class Recorder:
 
 @contextlib.contextmanager
 def recording(folder: RunFolder, manifest: Manifest, resumed_step: int) -> Iterator[Recorder]:
+    folder.check_claim()
     with Checkpoints(folder.checkpoints, writable=True) as checkpoints:
         folder.results.unlink(missing_ok=True)  # They describe a run that is about to change.
         folder.write_manifest(manifest)

@@ -23,7 +23,7 @@ class TrainState(NamedTuple):
 class Constants(NamedTuple):
     """Passed as arguments, since a closure would bake them into each compiled program."""
 
-    dropout_key: jax.Array
+    dropout_key: jax.Array  # Its raw data: across hosts, `pmap` takes a typed key via the host.
     frozen: Tree  # The model's variables besides "params".
 
 
@@ -66,7 +66,7 @@ def mean_gradients(
     model: nn.Module, state: TrainState, constants: Constants, batch: Batch, microbatches: int = 1
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
-    dropout_key = jax.random.fold_in(constants.dropout_key, state.step)
+    dropout_key = jax.random.fold_in(jax.random.wrap_key_data(constants.dropout_key), state.step)
 
     def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:  # Equation 6.
         real = jnp.not_equal(batch.rows, FILLER_ROW)

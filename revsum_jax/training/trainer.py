@@ -35,7 +35,7 @@ class Trainer:
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
-        self.constants = parallel.replicate(Constants(dropout_key, frozen))
+        self.constants = parallel.replicate(Constants(jax.random.key_data(dropout_key), frozen))
         self._steps = parallel.update_function(
             functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
         )

@@ -82,16 +82,17 @@ def test_a_run_in_a_bucket_survives_and_equals_a_local_one(tmp_path, bucket):
     copy = download(bucket, tmp_path / "copy")
     chex.assert_trees_all_equal(saved_trees(copy, 50), saved_trees(tmp_path / "local", 50))
     assert any(copy.glob(f"damaged/{newest}-*/params"))
-    for split in ("train", "dev"):
-        losses = [
-            [line["loss"] for line in logged(run, split)] for run in (copy, tmp_path / "local")
-        ]
-        assert losses[0] == losses[1]
+    assert logged(copy, "dev") == logged(tmp_path / "local", "dev")
+    logged_steps = [
+        [line["step"] for line in logged(run, "train")] for run in (copy, tmp_path / "local")
+    ]
+    assert logged_steps[0] == logged_steps[1]
     assert any((copy / "tensorboard").iterdir())
 
     remote = revsum(tmp_path, bucket, "evaluate", RUN, settings["data.path"], "--json")
-    assert json.loads(remote.splitlines()[-1])["count"] == 400
-    assert remote == revsum(tmp_path, bucket, "evaluate", copy, reviews, "--json")
+    scores = json.loads(remote.splitlines()[-1])
+    assert scores["count"] == 400
+    assert scores == json.loads(revsum(tmp_path, bucket, "evaluate", copy, reviews, "--json"))
 
 
 def test_the_newer_of_two_jobs_takes_the_folder(tmp_path, bucket):

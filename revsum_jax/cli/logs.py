@@ -1,0 +1,31 @@
+"""What the commands show on standard error."""
+
+import logging
+import os
+import sys
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("revsum_jax")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_AboveProgressBars()]
+    logger.propagate = False
+
+    # A failed save or load is raised with its cause. Orbax would bury that under a traceback from
+    # each of its threads, and TensorStore under one for each write still in flight.
+    libraries = _AboveProgressBars()
+    libraries.addFilter(lambda record: os.path.join("orbax", "checkpoint") not in record.pathname)
+    logging.basicConfig(handlers=[libraries])
+    sys.unraisablehook = _unless_a_late_write
+
+
+def _unless_a_late_write(unraisable: "sys.UnraisableHookArgs") -> None:
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
