@@ -11,8 +11,10 @@ def real_positions(states: jax.Array, lengths: jax.Array) -> jax.Array:
 
 def average_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
     """[time, batch, features] to [batch, features]. An empty text gives zeros."""
-    total = jnp.where(real_positions(states, lengths), states, 0).sum(axis=0)
-    return total / jnp.maximum(lengths, 1)[:, None]
+    real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(len(states), -1)
+    # As a product, since a CPU sums over a leading axis many times slower.
+    total = jnp.dot(jnp.ones((1, len(states))), real_states, precision="highest")
+    return total.reshape(states.shape[1:]) / jnp.maximum(lengths, 1)[:, None]
 
 
 def softmax_over_time(scores: jax.Array, lengths: jax.Array) -> jax.Array:
