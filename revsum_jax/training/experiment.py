@@ -43,6 +43,7 @@ def run_experiment(
     check_same_config(config)
     check_model_name(config.model.name)
     parallel = DataParallel(config.runtime, config.train.batch_size, config.train.microbatches)
+    _connect_hosts(parallel)
     check_backend(config.runtime.lstm, parallel.local_devices[0])
     folder = RunFolder(workdir)
     if not cluster.is_leader():
@@ -53,6 +54,16 @@ def run_experiment(
         results = _train_and_score(prepared, parallel, folder, trace_dir)
         write_json(folder.results, results)
     return results
+
+
+def _connect_hosts(parallel: DataParallel) -> None:
+    """Runs a collective over each group of devices that training uses, while the hosts are in step.
+
+    On CPUs a group's first collective waits only 30 s, and staging or compiling can differ by more.
+    """
+    if jax.process_count() > 1:
+        parallel.largest_among_hosts(0).block_until_ready()
+        cluster.arrays_from_leader(np.zeros(1, np.float32))
 
 
 def _train_and_score(

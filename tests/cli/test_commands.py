@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from revsum_jax.bench.contenders import CONTENDERS
 from revsum_jax.cli import main
 from tests.support import ROOT, TINY, amazon_rows, user_environment, write_rows
 
@@ -122,7 +121,13 @@ def test_gpu_check_rehearses_on_a_cpu_without_tensorflow(tmp_path, without_tenso
     reports = {path.stem: json.loads(path.read_text()) for path in out.glob("*.json")}
     assert reports["summary"]["passed"]
     assert [check["passed"] for check in reports["lstm_scan"]["checks"]] == [True] * 4
-    assert [row["name"] for row in reports["bench_scan"]["results"]] == list(CONTENDERS)
+    assert [row["name"] for row in reports["bench_scan"]["results"]] == [
+        "revsum",
+        "flax_stock",
+        "torch_padded",
+        "torch_tuned",
+        "torch_unmasked",
+    ]
     assert [row["name"] for row in reports["bench_inference"]["results"]] == [
         "revsum",
         "torch_tuned",

@@ -8,7 +8,7 @@ import chex
 import numpy as np
 import pytest
 
-from tests.cluster import one_step
+from tests.cluster import late_host, one_step
 from tests.jobs import (
     HEARTBEAT_SECONDS,
     cluster_settings,
@@ -107,6 +107,19 @@ def test_hosts_killed_and_signalled_end_where_unbroken_ones_do(tmp_path, unbroke
     chex.assert_trees_all_equal(saved_trees(run, STEPS), saved_trees(unbroken, STEPS))
     assert logged(run, "dev") == logged(unbroken, "dev")
     assert results(run) == results(unbroken)
+
+
+def test_a_host_that_is_late_to_its_first_step_is_waited_for(tmp_path):
+    """As when only the leader finds the step in its compilation cache."""
+    run = tmp_path / "run"
+    leader, follower = (
+        train_command(run, SETTINGS | {"train.max_steps": 1, "runtime.devices": 2} | place)
+        for place in cluster_settings(2)
+    )
+    with processes(tmp_path, [leader, [late_host.__file__, *follower]], devices=2) as hosts:
+        for host in hosts:
+            host.ends_with(0)
+    assert results(run)["steps"] == 1
 
 
 @pytest.mark.parametrize("victim", [0, 1])
