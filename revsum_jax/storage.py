@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from etils import epath
+from etils.epath import gpath
 
 from revsum_jax.cache import cached_folder
 from revsum_jax.errors import UserError
@@ -80,6 +81,8 @@ def _configure_libraries() -> None:
     import fsspec
 
     os.environ.setdefault("EPATH_USE_TF", "false")  # gcsfs, with or without TensorFlow installed.
+    # epath remembers its choice from the first path it met, even one in JAX's compilation cache.
+    gpath._is_tf_installed.cache_clear()
     os.environ.setdefault("NO_GCE_CHECK", "false")  # A cloud VM's login is on its metadata server.
     # TensorStore and other hosts write behind gcsfs's back.
     fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)

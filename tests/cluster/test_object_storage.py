@@ -118,3 +118,13 @@ def test_the_newer_of_two_jobs_takes_the_folder(tmp_path, bucket):
 )
 def test_what_cannot_be_read_is_named(tmp_path, bucket, name, message):
     assert message in revsum(tmp_path, bucket, "inspect", name, status=1)
+
+
+def test_a_bucket_is_read_after_a_local_path(tmp_path, bucket):
+    bucket.put("note.txt", b"from the bucket")
+    program = (
+        "from revsum_jax.storage import locate; locate('.').exists(); "
+        "print(locate('gs://bucket/note.txt').read_text())"
+    )
+    with processes(tmp_path, [["-c", program]], env=bucket.environment()) as (one,):
+        assert "from the bucket" in one.ends_with(0)
