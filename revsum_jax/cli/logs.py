@@ -21,7 +21,7 @@ def log_to_stderr() -> None:
     # A failed save or load is raised with its cause. Orbax would bury that under a traceback from
     # each of its threads, and TensorStore under one for each write still in flight.
     libraries = _AboveProgressBars()
-    libraries.addFilter(lambda record: "orbax" not in Path(record.pathname).parts)
+    libraries.addFilter(lambda record: "orbax/checkpoint" not in Path(record.pathname).as_posix())
     logging.basicConfig(handlers=[libraries])
     sys.unraisablehook = _unless_a_late_write
 
