@@ -21,9 +21,15 @@ def log_to_stderr() -> None:
     # A failed save or load is raised with its cause. Orbax would bury that under a traceback from
     # each of its threads, and TensorStore under one for each write still in flight.
     libraries = _AboveProgressBars()
-    libraries.addFilter(lambda record: "orbax/checkpoint" not in Path(record.pathname).as_posix())
+    libraries.addFilter(_is_not_from_orbax)
     logging.basicConfig(handlers=[libraries])
     sys.unraisablehook = _unless_a_late_write
+
+
+def _is_not_from_orbax(record: logging.LogRecord) -> bool:
+    # asyncio reports an abandoned task itself, and names the task's file in the message.
+    origin = record.getMessage() if record.name == "asyncio" else record.pathname
+    return str(Path("orbax", "checkpoint")) not in origin
 
 
 def _unless_a_late_write(unraisable: "sys.UnraisableHookArgs") -> None:
