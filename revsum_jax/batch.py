@@ -9,6 +9,7 @@ Array = jax.Array | np.ndarray
 
 STARS = 5
 PADDING_ID = 0
+UNKNOWN_ID, START_ID, END_ID = 1, 2, 3  # In SentencePiece vocabularies only.
 FILLER_ROW = -1
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 
 # Raise this when the reader, the cleaner or a cached layout changes.
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 def cache_root() -> Path:

@@ -1,12 +1,28 @@
-"""Scores of predicted ratings, all derived from one confusion matrix."""
+"""Predicted ratings, and their scores, which all derive from one confusion matrix."""
 
 import math
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from revsum_jax.batch import STARS
+
+
+class Prediction(TypedDict):
+    rating: int  # The likeliest, from 1 to 5.
+    probabilities: list[float]  # Of 1 to 5 stars.
+    generated_summary: NotRequired[str]
+
+
+def predictions(probabilities: np.ndarray) -> list[Prediction]:
+    ratings = probabilities.argmax(axis=1) + 1
+    # Float32 holds about seven digits; the rest would be noise in the output.
+    rounded = np.round(probabilities.astype(np.float64), 7)
+    return [
+        Prediction(rating=rating, probabilities=row)
+        for rating, row in zip(ratings.tolist(), rounded.tolist(), strict=True)
+    ]
 
 
 def confusion_matrix(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:

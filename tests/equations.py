@@ -36,18 +36,18 @@ def attention_inference(states, summary, params, residual):
 
 
 def dense(inputs, params):
-    return inputs @ params["kernel"] + params["bias"]
+    return inputs @ params["kernel"] + params.get("bias", 0)
 
 
-def probabilities(params, config, review_ids, summary_ids):
+def probabilities(params, config, review_ids, summary_ids, names=("review", "summary")):
     table = params["embedding"]["table"]
-    summary_states = bilstm(table[summary_ids], params["summary_lstm"])
+    summary_states = bilstm(table[summary_ids], params[f"{names[1]}_lstm"])
     summary = summary_states.sum(axis=0) / max(len(summary_ids), 1)
     states = table[review_ids]
-    for layer in range(config.layers):
+    for layer in range(config.layers or 2):
         if layer and config.project_between_layers:
             states = dense(states, params[f"projection_{layer}"])
-        states = bilstm(states, params[f"review_lstm_{layer}"])
+        states = bilstm(states, params[f"{names[0]}_lstm_{layer}"])
         states = attention_inference(states, summary, params[f"attention_{layer}"], config.residual)
     return softmax(dense(states.mean(axis=0), params["classifier"]))  # Equation 5.
 

@@ -10,6 +10,7 @@ from revsum_jax.errors import UserError
 
 OURS = "revsum"
 _DEFAULT_PEER = "flax_padded"
+_TORCH_MODEL = "review_centric"  # The Flax peers swap only the LSTM, so they suit every model.
 
 
 class Contender(NamedTuple):
@@ -29,15 +30,21 @@ CONTENDERS = {
 }
 
 
-def choose_peers(named: Sequence[str] | None) -> list[str]:
+def choose_peers(named: Sequence[str] | None, model: str = _TORCH_MODEL) -> list[str]:
     """What `--peers` asks for: one peer without the flag, and the others when it names none."""
-    peers = [name for name in CONTENDERS if name != OURS]
+    peers = [
+        name
+        for name, contender in CONTENDERS.items()
+        if name != OURS and (contender.framework == "jax" or model == _TORCH_MODEL)
+    ]
     if named is None:
         return [_DEFAULT_PEER]
     if not named:  # All at once would not fit in 24 GB at the paper's sizes.
         return [name for name in peers if name != _DEFAULT_PEER]
     if unknown := set(named) - {*peers, "none"}:
-        raise UserError(f"--peers takes {', '.join(peers)} or none, not {min(unknown)!r}.")
+        raise UserError(
+            f"--peers takes {', '.join(peers)} or none for {model}, not {min(unknown)!r}."
+        )
     return [name for name in peers if name in named]
 
 

@@ -1,22 +1,32 @@
 """The arithmetic that any implementation is credited with, whatever it pads or saves."""
 
+import jax
+import jax.numpy as jnp
+
 from revsum_jax.bench.runner import Task
+from revsum_jax.kernels import scan
+from revsum_jax.layers.bilstm import Compute
+from revsum_jax.models import build_model, initial_params
 
 
 def lstm_flops_per_review(task: Task) -> float:
-    """The LSTMs' textbook matrix products over an average review's real tokens."""
-    model, (_, vocabulary, split) = task.config.model, task.workload
-    vectors, hidden = vocabulary.vectors, model.hidden_size
-    features = model.embedding_size if vectors is None else vectors.shape[1]
-
-    def per_token(inputs: int, *, input_gradient: bool) -> int:
-        forward = inputs + hidden
-        backward = forward + hidden + inputs * input_gradient
-        return 2 * 2 * 4 * hidden * (forward if task.inference else forward + backward)
-
-    first = per_token(features, input_gradient=vectors is None or not model.freeze_vectors)
-    later = per_token(features if model.project_between_layers else 2 * hidden, input_gradient=True)
-    per_review_token = first + (model.layers - 1) * later
-    return float(
-        first * split.summary.lengths.mean() + per_review_token * split.review.lengths.mean()
+    """The BiLSTMs' textbook matrix products over an average review's real tokens."""
+    _, vocabulary, split = task.workload
+    model, frozen = build_model(
+        task.config.model,
+        vocabulary.tokenizer.vocab_size,
+        vocabulary.vectors,
+        Compute(scan.bilstm, jnp.float32),
     )
+    tokens = {"review": split.review.lengths.mean(), "summary": split.summary.lengths.mean()}
+    tokens["joint"] = sum(tokens.values())
+
+    total = 0.0
+    for name, weights in jax.eval_shape(lambda: initial_params(model, jax.random.key(0))).items():
+        text, is_lstm, layer = name.partition("_lstm")
+        if is_lstm:
+            inputs, recurrent = weights["input"].size, weights["recurrent"].size
+            reads_frozen_table = frozen and layer in ("", "_0")
+            backward = 2 * recurrent + inputs * (1 if reads_frozen_table else 2)
+            total += 2 * tokens[text] * (inputs + recurrent + (0 if task.inference else backward))
+    return float(total)

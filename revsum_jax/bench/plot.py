@@ -1,6 +1,5 @@
-"""Draws a sweep. Needs Matplotlib, from the `bench` extra."""
+"""Draws a sweep."""
 
-import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,6 @@ _SUFFIXES = (".png", ".svg", ".pdf")
 
 def check_plot_path(path: Path) -> None:
     """For before the sweep, which takes minutes."""
-    if importlib.util.find_spec("matplotlib") is None:
-        raise UserError("--plot needs Matplotlib; the bench extra has it.")
     if path.suffix not in _SUFFIXES:
         raise UserError(f"--plot needs a name that ends in one of {', '.join(_SUFFIXES)}.")
     path.parent.mkdir(parents=True, exist_ok=True)

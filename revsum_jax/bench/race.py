@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import jax
 
 from revsum_jax.bench.contenders import CONTENDERS, OURS, variants_of
-from revsum_jax.bench.flops import lstm_flops_per_review
 from revsum_jax.bench.processes import Isolated
 from revsum_jax.bench.runner import Task
 from revsum_jax.bench.timing import Timer
@@ -55,9 +54,8 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
     for heat in [[name] for name in names] if config.runtime.platform == "tpu" else [names]:
         field.run_heat(heat)
 
-    flops = lstm_flops_per_review(field.task)
     for result in field.results:
-        result["product_rate_share"] = result["examples_per_s"] * flops / field.product_rate
+        result["product_rate_share"] = result["examples_per_s"] * field.flops / field.product_rate
     return {
         "mode": "inference" if rules.inference else "training",
         "device": hardware.kind,
@@ -93,7 +91,7 @@ class _Field:
         self.task, self._rules = task, rules
         self.results: list[dict[str, Any]] = []
         self.failures: dict[str, str] = {}
-        self.product_rate = 0.0
+        self.product_rate = self.flops = 0.0
         self._running: dict[str, Isolated[Timer]] = {}
 
     def run_heat(self, names: list[str]) -> None:
@@ -134,8 +132,10 @@ class _Field:
         process = self._running[name]
         result = process.call(Timer.result)  # First: what follows would add to its peak memory.
         self.product_rate = max(self.product_rate, process.call(Timer.product_rate))
-        if name == OURS and self._rules.trace_dir:
-            process.call(Timer.write_trace, self._rules.trace_dir)
+        if name == OURS:
+            self.flops = process.call(Timer.flops_per_review)
+            if self._rules.trace_dir:
+                process.call(Timer.write_trace, self._rules.trace_dir)
         self.results.append(result)
 
     @contextlib.contextmanager

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from revsum_jax.bench.cases import Case, cases_for, typical_case
 from revsum_jax.bench.contenders import CONTENDERS, build_runner, variants_of
+from revsum_jax.bench.flops import lstm_flops_per_review
 from revsum_jax.bench.runner import Runner, Task, Variant
 from revsum_jax.training.tracing import trace
 
@@ -103,6 +104,9 @@ class Timer:
             "peak_memory_bytes": self._runner.peak_device_bytes() or _peak_process_bytes(),
             "input_wait_share": epoch_mean([timing.input_wait for timing in medians]) / seconds,
         }
+
+    def flops_per_review(self) -> float:
+        return lstm_flops_per_review(self._task)
 
     def product_rate(self) -> float:
         """The best FLOP/s of a large matrix product, in this contender's library and precision."""

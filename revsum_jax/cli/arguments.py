@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from revsum_jax import __version__
-from revsum_jax.cli import commands
+from revsum_jax.cli import commands, study_commands
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
 
@@ -54,9 +55,15 @@ def _parser() -> argparse.ArgumentParser:
 
     evaluate = command(commands.evaluate)
     _add_run_and_file(evaluate)
+    _add_summarizer(evaluate)
+    evaluate.add_argument("--rouge", action="store_true", help="score hssc's or sahssc's summaries")
     _add_json(evaluate)
 
-    _add_run_and_file(command(commands.predict))
+    predict = command(commands.predict)
+    _add_run_and_file(predict)
+    _add_summarizer(predict)
+
+    _add_run_and_file(command(commands.summarize))
 
     inspect = command(commands.inspect)
     inspect.add_argument("file", metavar="FILE", help=_FILE_HELP)
@@ -65,7 +72,50 @@ def _parser() -> argparse.ArgumentParser:
     output.add_argument("--records", action="store_true", help="print the usable rows, cleaned")
 
     _add_bench_flags(command(commands.bench))
+    _add_sweep_flags(command(study_commands.sweep))
+
+    report = command(study_commands.report)
+    report.add_argument("folders", metavar="DIR", nargs="+", help="sweeps or run folders")
+    report.add_argument("--out", metavar="DIR", help="where to write (<the first DIR>/report)")
+
+    _add_explain_flags(command(study_commands.explain))
     return parser
+
+
+def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
+    _add_config(sweep, nargs="+")
+    sweep.add_argument("--workdir", metavar="DIR", help="local or gs:// (runs/<config name>_sweep)")
+    several: dict[str, Any] = {"nargs": "+", "default": ()}
+    sweep.add_argument("--models", metavar="NAME", help="the whole study's by default", **several)
+    sweep.add_argument("--seeds", metavar="N", type=int, help="the config's by default", **several)
+    sweep.add_argument(
+        "--summaries",
+        choices=["real", "generated"],
+        help="both by default, or real with --models alone",
+        **several,
+    )
+    sweep.add_argument("--summarizer", metavar="RUN", help="use this one, and train none")
+    sweep.add_argument("--dry-run", action="store_true", help="only list the run folders")
+    _add_json(sweep)
+
+
+def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
+    explain.add_argument("run", metavar="RUN", help="a run folder")
+    explain.add_argument("file", metavar="FILE", nargs="?", help=_FILE_HELP)
+    explain.add_argument("--review", metavar="TEXT", help="one review, in place of FILE")
+    explain.add_argument("--summary", metavar="TEXT", help="its summary")
+    explain.add_argument(
+        "--compare", metavar="RUN", action="append", default=[], help="show this run's too"
+    )
+    _add_summarizer(explain)
+    output = explain.add_mutually_exclusive_group()
+    output.add_argument("--html", type=Path, metavar="FILE", help="write a page")
+    _add_json(output)
+
+
+def _add_summarizer(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--summarizer", metavar="RUN", help="writes the summaries that are missing")
+    parser.add_argument("--replace-summaries", action="store_true", help="it writes all of them")
 
 
 def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
@@ -89,10 +139,9 @@ def _add_trace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace")
 
 
-def _add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--config", required=True, help=f"a Python file, or one of {', '.join(built_in_configs())}"
-    )
+def _add_config(parser: argparse.ArgumentParser, **options: Any) -> None:
+    described = f"a Python file, or one of {', '.join(built_in_configs())}"
+    parser.add_argument("--config", required=True, help=described, **options)
     parser.epilog = "Override any field with a flag such as --config.train.max_steps=200."
 
 

@@ -4,13 +4,16 @@ import json
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import revsum_jax
 from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from revsum_jax.inference.predictor import Predictor
 
 
 def train(arguments: Namespace) -> None:
@@ -28,22 +31,37 @@ def train(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    """Score a run on a file of rated reviews."""
-    from revsum_jax.inference.files import evaluate_file
+    """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
+    from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, gives_ratings
 
     enable_compilation_cache()
-    predictor = revsum_jax.load(arguments.run, batch_size=arguments.batch_size)
-    _show(arguments, evaluate_file(predictor, arguments.file), formatting.scores)
+    if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
+        raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
+    if arguments.rouge or not (arguments.summarizer or gives_ratings(arguments.run)):
+        summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
+        scores = evaluate_summaries(summarizer, arguments.file)
+    else:
+        scores = evaluate_ratings(_predictor(arguments), arguments.file)
+    _show(arguments, scores, formatting.scores)
 
 
 def predict(arguments: Namespace) -> None:
     """Rate every row of a file, as JSON Lines in the same order."""
-    from revsum_jax.inference.files import predict_file
+    from revsum_jax.inference.files import every_record
 
     enable_compilation_cache()
-    predictor = revsum_jax.load(arguments.run, batch_size=arguments.batch_size)
-    for prediction in predict_file(predictor, arguments.file):
+    for _, prediction in _predictor(arguments).stream(every_record(arguments.file)):
         print(json.dumps(prediction), flush=True)
+
+
+def summarize(arguments: Namespace) -> None:
+    """Write a summary for every row of a file, as JSON Lines in the same order."""
+    from revsum_jax.inference.files import every_record
+
+    enable_compilation_cache()
+    summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
+    for _, summary in summarizer.stream(every_record(arguments.file)):
+        print(json.dumps({"summary": summary}), flush=True)
 
 
 def inspect(arguments: Namespace) -> None:
@@ -52,8 +70,8 @@ def inspect(arguments: Namespace) -> None:
     from revsum_jax.data.readers import usable_reviews
 
     if arguments.records:
-        for _, review in usable_reviews(arguments.file):
-            print(json.dumps(review._asdict()))
+        for _, (review, summary, rating, _) in usable_reviews(arguments.file):
+            print(json.dumps({"review": review, "summary": summary, "rating": rating}))
     else:
         _show(arguments, describe_file(arguments.file), formatting.file_description)
 
@@ -65,7 +83,7 @@ def bench(arguments: Namespace) -> None:
         raise UserError("--values and --plot belong to a --sweep.")
     from revsum_jax.bench import contenders, plot, race, sweeps, workload
 
-    peers = contenders.choose_peers(arguments.peers)
+    peers = contenders.choose_peers(arguments.peers, config.model.name)
     rules = race.Rules(peers, arguments.rounds, arguments.inference, arguments.trace)
     if not arguments.sweep:
         report = race.race(race.find_hardware(config), workload.build_workload(config), rules)
@@ -77,6 +95,15 @@ def bench(arguments: Namespace) -> None:
     _show(arguments, report, formatting.sweep)
     if arguments.plot:
         plot.plot_sweep(report, arguments.plot)
+
+
+def _predictor(arguments: Namespace) -> "Predictor":
+    return revsum_jax.load(
+        arguments.run,
+        batch_size=arguments.batch_size,
+        summarizer=arguments.summarizer,
+        replace_summaries=arguments.replace_summaries,
+    )
 
 
 def _show(arguments: Namespace, result: Any, as_text: Callable[[Any], str]) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 Result = dict[str, Any]
 
+_SHADES = (230, 229, 227, 220, 214)  # Of a terminal's 256 colours, from pale yellow to orange.
+
 
 def training_results(results: Result) -> str:
     heading = (
@@ -70,7 +72,59 @@ def sweep(report: Result) -> str:
     return "\n\n".join(map(benchmark, report["points"]))
 
 
+def study(outcome: Result) -> str:
+    rows = [("", "score", "dev", "test")]
+    for run in outcome["runs"]:
+        key, score = ("accuracy",) * 2 if "accuracy" in run["test"] else ("rouge_l", "ROUGE-L")
+        rows.append((run["run"], score, f"{run['dev'][key]:.1%}", f"{run['test'][key]:.1%}"))
+    return f"{_table(rows)}\nThe report is {outcome['report']}"
+
+
+def heat_maps(explanation: Result, threshold: int, *, colour: bool) -> str:
+    """Words that reach the threshold are in brackets with their score, or coloured."""
+
+    def shown(word: str, score: float | None) -> str:
+        word = _printable(word)
+        if score is None:
+            return f"\x1b[2;9m{word}\x1b[0m" if colour else word
+        if score < threshold:
+            return word
+        shade = _SHADES[round((score - threshold) / (100 - threshold) * (len(_SHADES) - 1))]
+        return f"\x1b[30;48;5;{shade}m{word}\x1b[0m" if colour else f"[{word} {int(score)}]"
+
+    kind = "Generated summary" if "generated_summary" in explanation else "Summary"
+    lines = [
+        f"{explanation['model']}: {explanation['rating']} of 5 stars, "
+        f"with probability {max(explanation['probabilities']):.2f}",
+        f"{kind}: {_printable(explanation['summary']) or 'none'}",
+    ]
+    for each in explanation["attention"]:
+        lines.append(f"{each['name']}, head {each['head']}, over the {each['text']} text:")
+        lines.append("  " + " ".join(map(shown, each["words"], each["scores"])))
+    return "\n".join([*lines, ""])
+
+
+def _printable(text: str) -> str:
+    """A review's control characters must not reach the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _rouge_table(by_name: dict[str, Result]) -> str:
+    def rouge(values: Result) -> list[str]:
+        return [f"{values[key]:.2%}" for key in ("rouge_1", "rouge_2", "rouge_l")]
+
+    rows = [["", "reviews", "ROUGE-1", "ROUGE-2", "ROUGE-L", "distinct"]]
+    for name, result in by_name.items():
+        count, lead = f"{result['count']:,}", result["lead"]
+        rows.append([name, count, *rouge(result), f"{result['distinct_share']:.1%}"])
+        rows.append([f"  first {lead['words']} words", count, *rouge(lead), ""])
+    return _table(rows)
+
+
 def _score_table(by_name: dict[str, Result]) -> str:
+    if any("rouge_l" in result for result in by_name.values()):
+        return _rouge_table(by_name)
+
     def row(name: str, count: int, values: Result, interval: str = "") -> tuple[str, ...]:
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]
         return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}"

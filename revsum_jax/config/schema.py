@@ -23,6 +23,7 @@ class DataConfig:
     split: Literal["paper", "random"] = "random"
     split_seed: Seed = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
     snap_url: str = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
+    summarizer: str | None = None  # A run whose summaries replace the real ones in every split.
     vectors: str | None = None  # A GloVe file or download name; None selects SentencePiece.
     vocab_size: Count = 16_000  # SentencePiece only, as is `lowercase`.
     lowercase: bool = True
@@ -39,12 +40,17 @@ class ModelConfig:
     embedding_size: Count = 300  # Pretrained vectors bring their own width.
     freeze_vectors: bool = True  # Applies to pretrained vectors only.
     hidden_size: Count = 256  # Per direction.
-    layers: Count = 2
+    layers: Count | None = None  # None takes the model's own: 2 for the centric ones, else 1.
     heads: Count = 1
     dropout: Annotated[float, Fraction] = 0.0
     # The next two select the published code's form where it departs from the paper.
     residual: Literal["states", "query"] = "states"
     project_between_layers: bool = False
+    attention_rows: Count = 4  # Self-attention's r, and the weight of its penalty.
+    attention_penalty: Annotated[float, NonNegative] = 0.01
+    extractive_weight: Annotated[float, NonNegative] = 1.0  # Of hard attention's extra loss.
+    beam_size: Count = 4  # The pointer-generator's, as is the next.
+    coverage_after_epochs: Annotated[float, NonNegative] = 0.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

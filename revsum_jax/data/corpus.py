@@ -1,5 +1,6 @@
 """Prepares a source once: a vocabulary from its training split, then token arrays for all three."""
 
+import collections
 import dataclasses
 import json
 import logging
@@ -16,6 +17,7 @@ from revsum_jax.data.arrays import Split, append_split, encode_split, map_split,
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
 from revsum_jax.data.splits import SPLITS
+from revsum_jax.data.text import count_words
 from revsum_jax.data.vectors import vectors_file
 from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, learn_words
 from revsum_jax.errors import UserError
@@ -35,10 +37,21 @@ class Corpus:
     digests: dict[str, str]  # Of each split's token arrays.
     folder: Path  # In the cache.
 
+    def held_out(self, name: str) -> list[Review]:
+        """The dev or the test split as text, which scoring needs beside the tokens."""
+        with (self.folder / f"{name}.jsonl").open() as lines:
+            return [Review(*json.loads(line)) for line in lines]
+
+    def statistics(self) -> dict[str, float]:
+        """The "reviews" of all splits, and their mean "review_words" and "summary_words"."""
+        count = sum(len(split.labels) for split in self.splits.values())
+        totals = json.loads((self.folder / "words.json").read_bytes())
+        return {"reviews": count} | {name: total / count for name, total in totals.items()}
+
 
 def prepare_vocabulary(source: Source, config: Config) -> Vocabulary:
     """Learns the vocabulary from the training split alone, or finds it in the cache."""
-    data = config.data
+    data, source = config.data, source.vocabulary_from or source
     vectors_path = vectors_file(data.vectors) if data.vectors else None
     common_words = _COMMON_WORDS if config.model.freeze_vectors else 0
 
@@ -117,15 +130,26 @@ def _training_reviews(source: Source) -> Iterator[Review]:
 
 def _tokenise(source: Source, vocabulary: Vocabulary, folder: Path) -> None:
     pending: dict[str, list[Review]] = {name: [] for name in SPLITS}
+    words: collections.Counter[str] = collections.Counter()
+
+    def write(name: str) -> None:
+        reviews, pending[name] = pending[name], []
+        append_split(folder / name, encode_split(vocabulary, reviews))
+        words["review_words"] += sum(count_words(each.review) for each in reviews)
+        words["summary_words"] += sum(count_words(each.summary) for each in reviews)
+        if name != "train":
+            with (folder / f"{name}.jsonl").open("a") as file:
+                file.writelines(json.dumps(each) + "\n" for each in reviews)
+
     for name, review in progress(source.read(), "Tokenising", "reviews"):
         if len(pending[name]) == _CHUNK_REVIEWS:
-            append_split(folder / name, encode_split(vocabulary, pending[name]))
-            pending[name].clear()
+            write(name)
         pending[name].append(review)
-    for name, reviews in pending.items():
-        if not reviews:
+    for name in SPLITS:
+        if not pending[name]:
             raise _empty_split(source, name)
-        append_split(folder / name, encode_split(vocabulary, reviews))
+        write(name)
+    (folder / "words.json").write_text(json.dumps(words))
     (folder / "digests.json").write_text(json.dumps(_digests(folder, vocabulary)))
 
 

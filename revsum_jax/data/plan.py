@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from revsum_jax.batch import FILLER_ROW, STARS, Array, Batch
+from revsum_jax.batch import FILLER_ROW, Array, Batch
 from revsum_jax.data.arrays import Split, gather_batch
 from revsum_jax.data.vocabulary import Vocabulary
 
@@ -100,7 +100,7 @@ def predict_split(
     shapes: Shapes,
     own_rows: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
-    """`forward`'s float32[rows, stars] outputs for a whole split, in its own order.
+    """`forward`'s outputs for a whole split of one row or more, in its own order.
 
     `forward` is given this host's `own_rows` of each batch, and answers for the whole batch.
     """
@@ -109,7 +109,8 @@ def predict_split(
         (rows, forward(gather_batch(split, own_rows(rows), width, shapes.summary_width)))
         for rows, width in _inference_plan(split, shapes)
     ]
-    results = np.empty((len(split.labels), STARS), np.float32)
+    _, first = dispatched[0]
+    results = np.empty((len(split.labels), *first.shape[1:]), first.dtype)
     for rows, outputs in dispatched:
         real = rows != FILLER_ROW
         results[rows[real]] = np.asarray(outputs)[real]

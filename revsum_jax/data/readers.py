@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _REVIEW_FIELDS = ("reviewText", "review_body", "review")
 _SUMMARY_FIELDS = ("summary", "review_title")
 _RATING_FIELDS = ("overall", "stars", "rating")
+_PRODUCT_FIELDS = ("asin", "product_id", "product")
 _LAYOUT_ROWS = 1000  # How far to look for a review field before calling the layout unknown.
 
 # A raw tab may stand inside a string, and NaN is how pandas spells a missing value.
@@ -96,7 +97,7 @@ def _check_layout(path: object, head: list[dict[str, Any]]) -> None:
     if not head:
         raise UserError(f"{path} is not JSON Lines: each line must be one JSON object.")
     names = {name for fields in head for name in fields}
-    unknown = names - {*_REVIEW_FIELDS, *_SUMMARY_FIELDS, *_RATING_FIELDS}
+    unknown = names - {*_REVIEW_FIELDS, *_SUMMARY_FIELDS, *_RATING_FIELDS, *_PRODUCT_FIELDS}
     # Amazon leaves out an empty field. In other files the text may be under an unknown name.
     if not unknown or "reviewerID" in names:
         return
@@ -115,7 +116,8 @@ def _row(line: int, fields: dict[str, Any] | None) -> Row:
         return Row(line, None, "invalid_text")
     review, summary = ("" if text is None else clean(str(text)) for text in texts)
     given_rating = _first(fields, _RATING_FIELDS)
-    content = Review(review, summary, _stars(given_rating))
+    product = _first(fields, _PRODUCT_FIELDS)
+    content = Review(review, summary, _stars(given_rating), "" if product is None else str(product))
     if not review:
         return Row(line, content, "missing_review")
     if not content.rating:

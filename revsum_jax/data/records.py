@@ -14,6 +14,7 @@ class Review(NamedTuple):
     review: str
     summary: str
     rating: int = 0  # 1 to 5; 0 where the row has no usable rating.
+    product: str = ""  # Its id, where the file has one.
 
 
 class Row(NamedTuple):

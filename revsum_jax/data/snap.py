@@ -22,7 +22,7 @@ from revsum_jax.progress import progress
 class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
     """One category's usable reviews, cleaned, in file order, under the paper's split."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     BUILDER_CONFIGS: ClassVar = [
         tfds.core.BuilderConfig(name=name, description=category)
         for name, category in SNAP_CATEGORIES.items()
@@ -41,6 +41,7 @@ class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
                     "review": tfds.features.Text(),
                     "summary": tfds.features.Text(),
                     "rating": np.int32,
+                    "product": tfds.features.Text(),
                 }
             ),
             disable_shuffling=True,
@@ -79,5 +80,5 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
     for split in SPLITS:
         dataset = builder.as_dataset(split=split, read_config=in_file_order)
         for chunk in dataset.batch(1024).prefetch(2).as_numpy_iterator():
-            for review, summary, rating in zip(*map(chunk.get, Review._fields), strict=True):
-                yield split, Review(review.decode(), summary.decode(), int(rating))
+            for body, title, rating, product in zip(*map(chunk.get, Review._fields), strict=True):
+                yield split, Review(body.decode(), title.decode(), int(rating), product.decode())

@@ -25,6 +25,7 @@ class Source(NamedTuple):
     name: str  # For messages and results.
     identity: object  # JSON that changes whenever the reviews or their split would.
     read: Callable[[], Iterator[tuple[str, Review]]]  # Streams (split, review), again and again.
+    vocabulary_from: "Source | None" = None  # The reviews that this one was made from.
 
 
 def open_source(config: DataConfig) -> Source:

@@ -34,6 +34,11 @@ def split_words(text: str) -> list[str]:
     return _WORD.findall(text.replace("n't", " n't").replace("N'T", " N'T"))
 
 
+def count_words(cleaned: str) -> int:
+    """Runs of text between spaces, which is quick enough to count for a whole corpus."""
+    return cleaned.count(" ") + 1 if cleaned else 0
+
+
 def _decode_entity(entity: re.Match[str]) -> str:
     # Whole names only: `html.unescape` alone would also rewrite "cut&copy" and "&notes;".
     known = entity[1].startswith("#") or entity[1] in html.entities.html5

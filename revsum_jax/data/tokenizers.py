@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 import sentencepiece
 
-from revsum_jax.batch import PADDING_ID
+from revsum_jax.batch import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from revsum_jax.data.text import split_words
 from revsum_jax.errors import UserError
 
@@ -52,9 +52,9 @@ class SubwordTokenizer:
                 byte_fallback=True,
                 normalization_rule_name="nmt_nfkc_cf" if lowercase else "nmt_nfkc",
                 pad_id=PADDING_ID,
-                unk_id=1,
-                bos_id=2,
-                eos_id=3,
+                unk_id=UNKNOWN_ID,
+                bos_id=START_ID,
+                eos_id=END_ID,
                 minloglevel=2,
             )
         except (RuntimeError, ValueError) as error:
@@ -65,6 +65,10 @@ class SubwordTokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return self._processor.encode(list(texts))
+
+    def decode(self, rows: Iterable[list[int]]) -> list[str]:
+        """Padding and the end token spell nothing."""
+        return [" ".join(self._processor.decode(ids).split()) for ids in rows]
 
 
 class WordTokenizer:

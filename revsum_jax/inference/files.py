@@ -1,52 +1,58 @@
-"""Prediction and evaluation over files of any size, a chunk at a time."""
+"""Evaluation over files of any size, a chunk at a time."""
 
-import itertools
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from revsum_jax import metrics
 from revsum_jax.batch import STARS
 from revsum_jax.data.readers import read_rows, usable_reviews
-from revsum_jax.data.records import Skipped
+from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
-from revsum_jax.inference.predictor import CHUNK_REVIEWS, Prediction, Predictor
+from revsum_jax.inference.predictor import Predictor
+from revsum_jax.inference.summarizer import Summarizer
+from revsum_jax.models import model_class
+from revsum_jax.models.base import Classifier
 from revsum_jax.progress import progress
+from revsum_jax.rouge import summary_scores
+from revsum_jax.runs.folder import RunFolder
 
-Item = TypeVar("Item")
+
+def gives_ratings(run: str | os.PathLike[str]) -> bool:
+    return issubclass(model_class(RunFolder(run).read_manifest().config.model.name), Classifier)
 
 
-def predict_file(predictor: Predictor, path: str | os.PathLike[str]) -> Iterator[Prediction]:
-    """One prediction per row. None is dropped, so a line that can't be parsed is an error."""
-    for rows in _chunks(read_rows(path)):
-        records = []
-        for row in rows:
-            if row.content is None:
-                break
-            records.append(row.content)
-        yield from predictor.predict_records(records)
-        if len(records) < len(rows):
-            broken = rows[len(records)]
+def every_record(path: str | os.PathLike[str]) -> Iterator[Review]:
+    """One record per row. None is dropped, so a line that can't be parsed is an error."""
+    for row in read_rows(path):
+        if row.content is None:
             raise UserError(
-                f"{path}, line {broken.line}: {broken.problem}. Each line must be a JSON object "
-                "whose review and summary are text. The rows before it were predicted."
+                f"{path}, line {row.line}: {row.problem}. Each line must be a JSON object "
+                "whose review and summary are text. The rows before it were answered."
             )
+        yield row.content
 
 
-def evaluate_file(predictor: Predictor, path: str | os.PathLike[str]) -> dict[str, Any]:
+def evaluate_ratings(predictor: Predictor, path: str | os.PathLike[str]) -> dict[str, Any]:
     skipped = Skipped()
     confusion = np.zeros((STARS, STARS), np.int64)
     reviews = (review for _, review in usable_reviews(path, skipped))
-    for records in _chunks(progress(reviews, "Evaluating", "reviews")):
-        predicted = np.array([p["rating"] for p in predictor.predict_records(records)])
-        given = np.array([record.rating for record in records])
-        confusion += metrics.confusion_matrix(given - 1, predicted - 1)
+    for review, prediction in predictor.stream(progress(reviews, "Evaluating", "reviews")):
+        confusion[review.rating - 1, prediction["rating"] - 1] += 1
     return metrics.scores(confusion) | {"skipped": dict(skipped.counts)}
 
 
-def _chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while chunk := list(itertools.islice(remaining, CHUNK_REVIEWS)):
-        yield chunk
+def evaluate_summaries(summarizer: Summarizer, path: str | os.PathLike[str]) -> dict[str, Any]:
+    skipped = Skipped()
+    reviews = skipped.sift(map(_needing_a_summary, read_rows(path)))
+    scores = summary_scores(summarizer.stream(progress(reviews, "Evaluating", "reviews")))
+    return scores | {"skipped": dict(skipped.counts)}
+
+
+def _needing_a_summary(row: Row) -> Row:
+    """In place of a rating."""
+    if row.content is None or not row.content.review:
+        return row
+    return row._replace(problem=None if row.content.summary else "missing_summary")

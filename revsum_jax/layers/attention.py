@@ -32,8 +32,11 @@ class AttentionInference(nn.Module):
         rows: jax.Array,
         *,
         train: bool,
-    ) -> jax.Array:
-        """Refines float32[time, batch, width] states by a float32[batch, width] guide."""
+    ) -> tuple[jax.Array, jax.Array]:
+        """Refines float32[time, batch, width] states by a float32[batch, width] guide.
+
+        Returns the new states, and the float32[time, batch, heads] attention.
+        """
         _, batch, width = states.shape
         chex.assert_shape(guide, (batch, width))
         head_width = width // self.heads
@@ -55,4 +58,5 @@ class AttentionInference(nn.Module):
         if self.residual == "query":
             states = states @ query_weights.reshape(width, width)
         heads = RowDropout(self.dropout, name="dropout")(heads, rows, train=train)
-        return nn.LayerNorm(epsilon=1e-12, use_fast_variance=False, name="norm")(states + heads)
+        norm = nn.LayerNorm(epsilon=1e-12, use_fast_variance=False, name="norm")
+        return norm(states + heads), attention

@@ -3,23 +3,44 @@
 import jax
 import jax.numpy as jnp
 
+# Stands for log 0. With -inf, a row of nothing but padding would give NaN.
+IMPOSSIBLE = -1e30
+
 
 def real_positions(states: jax.Array, lengths: jax.Array) -> jax.Array:
     """bool[time, batch, 1], false on padding."""
     return (jnp.arange(len(states))[:, None] < lengths)[..., None]
 
 
-def average_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
-    """[time, batch, features] to [batch, features]. An empty text gives zeros."""
+def sum_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
+    """[time, batch, features] to [batch, features]."""
     real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(len(states), -1)
     # As a product, since a CPU sums over a leading axis many times slower.
     total = jnp.dot(jnp.ones((1, len(states))), real_states, precision="highest")
-    return total.reshape(states.shape[1:]) / jnp.maximum(lengths, 1)[:, None]
+    return total.reshape(states.shape[1:])
+
+
+def average_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
+    """[time, batch, features] to [batch, features]. An empty text gives zeros."""
+    return average_pool_together((states, lengths))
+
+
+def average_pool_together(*sequences: tuple[jax.Array, jax.Array]) -> jax.Array:
+    """The average of several (states, lengths), as if they were joined along time."""
+    total = sum(sum_pool(states, lengths) for states, lengths in sequences)
+    return total / jnp.maximum(sum(lengths for _, lengths in sequences), 1)[:, None]
+
+
+def max_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
+    """[time, batch, features] from -1 to 1, to [batch, features]. An empty text gives -1."""
+    return jnp.where(real_positions(states, lengths), states, -1).max(axis=0)
+
+
+def masked_softmax(scores: jax.Array, real: jax.Array, axis: int = -1) -> jax.Array:
+    """Zero wherever `real` is false, so all zeros for an empty text."""
+    return jnp.where(real, jax.nn.softmax(jnp.where(real, scores, IMPOSSIBLE), axis), 0)
 
 
 def softmax_over_time(scores: jax.Array, lengths: jax.Array) -> jax.Array:
-    """Normalises [time, batch, heads] over each text's tokens. An empty text gives zeros."""
-    real = real_positions(scores, lengths)
-    # A finite floor, since a row of -inf would give NaN.
-    floor = jnp.finfo(scores.dtype).min
-    return jnp.where(real, jax.nn.softmax(jnp.where(real, scores, floor), axis=0), 0)
+    """Normalises [time, batch, heads] over each text's tokens."""
+    return masked_softmax(scores, real_positions(scores, lengths), axis=0)

@@ -1,54 +1,83 @@
 """The table of `model.name`s, and the one way to build and start a model."""
 
+from functools import partial
 from typing import Any, cast
 
-import flax.linen as nn
 import jax
 import numpy as np
 
 from revsum_jax.batch import Batch, Tokens
-from revsum_jax.config import ModelConfig
+from revsum_jax.config import Config, ModelConfig
 from revsum_jax.errors import UserError
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.embedding import FROZEN, Embedding
+from revsum_jax.models.base import Model
+from revsum_jax.models.co_attention import CoAttention
+from revsum_jax.models.hard_attention import HardAttention
+from revsum_jax.models.hssc import HSSC
+from revsum_jax.models.pointer_generator import PointerGenerator
+from revsum_jax.models.pooling import AveragePooling, SelfAttention
 from revsum_jax.models.review_centric import ReviewCentric
+from revsum_jax.models.sahssc import SAHSSC
 
 Tree = dict[str, Any]
 
-MODELS = {"review_centric": ReviewCentric}
+MODELS: dict[str, partial[Any]] = {
+    "review_centric": partial(ReviewCentric),
+    "summary_centric": partial(ReviewCentric, centre="summary", guide="review"),
+    "summary_pool": partial(AveragePooling, texts=("summary",)),
+    "summary_selfattn": partial(SelfAttention, texts=("summary",)),
+    "review_pool": partial(AveragePooling, texts=("review",)),
+    "review_selfattn": partial(SelfAttention, texts=("review",)),
+    "separate_pool": partial(AveragePooling, texts=("review", "summary")),
+    "separate_selfattn": partial(SelfAttention, texts=("review", "summary")),
+    "joint_pool": partial(AveragePooling, texts=("joint",)),
+    "joint_selfattn": partial(SelfAttention, texts=("joint",)),
+    "joint_hardattn": partial(HardAttention),
+    "coattn_review": partial(CoAttention, pooled=("review",)),
+    "coattn_summary": partial(CoAttention, pooled=("summary",)),
+    "coattn_concat": partial(CoAttention, pooled=("review", "summary")),
+    "hssc": partial(HSSC),
+    "sahssc": partial(SAHSSC),
+    "pointer_generator": partial(PointerGenerator),
+}
 
 
-def check_model_name(name: str) -> None:
+def model_class(name: str) -> type[Model]:
     if name not in MODELS:
         raise UserError(f"model.name must be one of {', '.join(MODELS)}, not {name!r}.")
+    return cast(type[Model], MODELS[name].func)
+
+
+def layers_of(config: ModelConfig) -> int:
+    return config.layers or model_class(config.name).default_layers
+
+
+def check_model(config: Config) -> None:
+    if model_class(config.model.name).writes_summaries and config.data.vectors:
+        raise UserError(
+            f"{config.model.name} writes summaries, which takes SentencePiece. "
+            "Pass --config.data.vectors=none."
+        )
 
 
 def build_model(
     config: ModelConfig, vocab_size: int, vectors: np.ndarray | None, compute: Compute
-) -> tuple[nn.Module, Tree]:
+) -> tuple[Model, Tree]:
     """The model, and the variables it needs besides "params": any frozen table."""
-    check_model_name(config.name)
+    model_class(config.name)
     frozen = vectors is not None and config.freeze_vectors
     features = config.embedding_size if vectors is None else vectors.shape[1]
     model = MODELS[config.name](config, Embedding(vocab_size, features, frozen), compute)
     return model, {FROZEN: {"embedding": {"table": vectors}}} if frozen else {}
 
 
-def apply_model(
-    model: nn.Module, params: Tree, frozen: Tree, batch: Batch, dropout_key: jax.Array | None = None
-) -> jax.Array:
-    """The float32[batch, stars] logits. A dropout key selects training mode."""
-    rngs = {} if dropout_key is None else {"dropout": dropout_key}
-    logits = model.apply({"params": params, **frozen}, batch, train=bool(rngs), rngs=rngs)
-    return cast(jax.Array, logits)
-
-
-def initial_params(model: nn.Module, key: jax.Array, vectors: np.ndarray | None = None) -> Tree:
+def initial_params(model: Model, key: jax.Array, vectors: np.ndarray | None = None) -> Tree:
     """Fresh parameters. A trainable table starts from `vectors`, if they are given."""
     one = np.ones(1, np.int32)
     tokens = Tokens(one[None], one)
     batch = Batch(tokens, tokens, labels=one, rows=one)
-    params = jax.jit(lambda key: model.init(key, batch, train=False)["params"])(key)
+    params = jax.jit(lambda key: model.init(key, batch, method="predict")["params"])(key)
     if vectors is not None and "embedding" in params:
         params["embedding"]["table"] = vectors
     return params

@@ -1,47 +1,41 @@
-"""The review-centric model of Yang et al. 2020 (section 4.3)."""
+"""The review-centric model of Yang et al. 2020 (section 4.3), and its mirror image."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 
-from revsum_jax.batch import STARS, Batch
-from revsum_jax.config import ModelConfig
+from revsum_jax.batch import Batch
 from revsum_jax.kernels import Inputs
 from revsum_jax.layers.attention import AttentionInference
-from revsum_jax.layers.bilstm import BiLSTM, Compute
-from revsum_jax.layers.dropout import RowDropout
-from revsum_jax.layers.embedding import Embedding
 from revsum_jax.layers.masking import average_pool
+from revsum_jax.models.base import Classifier, Rating, Text, tokens_of
 
 
-class ReviewCentric(nn.Module):
-    """Encodes the summary once, and lets it guide every layer of the review's encoder."""
+class ReviewCentric(Classifier):
+    """Encodes one text once, and lets it guide every layer of the other's encoder."""
 
-    config: ModelConfig
-    embedding: Embedding
-    compute: Compute
+    centre: Text = "review"
+    guide: Text = "summary"
+
+    default_layers = 2
 
     @nn.compact
-    def __call__(self, batch: Batch, *, train: bool) -> jax.Array:
-        """The float32[batch, stars] logits."""
-        config = self.config
-        review, summary, _, rows = jax.tree.map(jnp.asarray, batch)
+    def __call__(self, batch: Batch, *, train: bool) -> Rating:
+        config, rows = self.config, jnp.asarray(batch.rows)
 
-        def encode(name: str, inputs: Inputs, lengths: jax.Array) -> jax.Array:  # Equation 1.
-            states = BiLSTM(config.hidden_size, self.compute, name=name)(inputs, lengths)
-            return RowDropout(config.dropout, name=f"{name}_dropout")(states, rows, train=train)
+        ids, lengths = map(jnp.asarray, tokens_of(batch, self.guide))
+        states = self.bilstm(f"{self.guide}_lstm", self.embedding(ids), lengths, batch, train=train)
+        guide = average_pool(states, lengths)
 
-        summary_states = encode("summary_lstm", self.embedding(summary.ids), summary.lengths)
-        pooled_summary = average_pool(summary_states, summary.lengths)
-
-        inputs: Inputs = self.embedding(review.ids)
-        for layer in range(config.layers):
+        ids, lengths = map(jnp.asarray, tokens_of(batch, self.centre))
+        inputs: Inputs = self.embedding(ids)
+        attention = {}
+        for layer in range(self.layers):
             if layer > 0 and config.project_between_layers:
                 inputs = nn.Dense(self.embedding.features, name=f"projection_{layer}")(inputs)
-            states = encode(f"review_lstm_{layer}", inputs, review.lengths)
-            inputs = states = AttentionInference(  # Equations 3 and 4.
+            states = self.bilstm(f"{self.centre}_lstm_{layer}", inputs, lengths, batch, train=train)
+            states, weights = AttentionInference(  # Equations 3 and 4.
                 config.heads, config.dropout, config.residual, name=f"attention_{layer}"
-            )(states, review.lengths, pooled_summary, rows, train=train)
+            )(states, lengths, guide, rows, train=train)
+            inputs, attention[f"layer {layer + 1}", self.centre] = states, weights
 
-        # Equation 5, up to the softmax.
-        return nn.Dense(STARS, name="classifier")(average_pool(states, review.lengths))
+        return Rating(self.classify(average_pool(states, lengths)), attention)

@@ -57,7 +57,7 @@ def load_checkpoint(folder: epath.Path, step: int, like: Trees) -> Trees:
             metadata: Any = ocp.checkpointables_metadata(path).custom_metadata
             trees = ocp.load_checkpointables(path, abstract)
         for name in like:
-            if _checksum(trees[name]) != metadata["crc32"][name]:
+            if checksum(trees[name]) != metadata["crc32"][name]:
                 raise ValueError(f"its {name} don't match their checksum")
     except Exception as error:  # Orbax and TensorStore report damage under many types.
         raise UnreadableCheckpoint(path, error) from error
@@ -148,7 +148,7 @@ class Checkpoints:
                 trees,
                 force=True,
                 metrics=None if best_score is None else {"dev_score": best_score},
-                custom_metadata={"crc32": {name: _checksum(tree) for name, tree in trees.items()}},
+                custom_metadata={"crc32": {name: checksum(tree) for name, tree in trees.items()}},
             )
 
     def wait(self, *, block: bool = True) -> None:
@@ -184,11 +184,11 @@ def _check_score(path: epath.Path) -> None:
         raise UnreadableCheckpoint(path, error) from error
 
 
-def _checksum(tree: Any) -> int:
-    checksum = 0
+def checksum(tree: Any) -> int:
+    crc = 0
     for leaf in jax.tree.leaves(tree):
-        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
-    return checksum
+        crc = zlib.crc32(np.ascontiguousarray(leaf).data, crc)
+    return crc
 
 
 def _brief(error: BaseException) -> str:

@@ -36,6 +36,7 @@ class RunFolder:
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
+        self.predictions = self.path / "test_predictions.jsonl"
         self._claim: str | None = None
 
     @contextlib.contextmanager
@@ -45,7 +46,7 @@ class RunFolder:
         Object storage has no such lock, so there the newest job wins; see `check_claim`.
         """
         owned = [self.vocabulary, self.checkpoints, self.corpus]
-        owned += [self.metrics, self.tensorboard, self.results]
+        owned += [self.metrics, self.tensorboard, self.results, self.predictions]
         if not self.manifest.exists() and (clash := next((p for p in owned if p.exists()), None)):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
         if storage.is_remote(self.path):

@@ -4,6 +4,7 @@ Every host runs this, and the leader alone writes to the run folder.
 """
 
 import contextlib
+import json
 import logging
 import os
 from pathlib import Path
@@ -12,15 +13,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from revsum_jax import cluster
+from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.data.plan import Shapes, TrainingPlan
-from revsum_jax.data.sources import open_source
-from revsum_jax.models import check_model_name
+from revsum_jax.errors import UserError
+from revsum_jax.models import Tree, check_model
 from revsum_jax.models.compute import check_backend, compute_for
 from revsum_jax.runs.checkpoints import Checkpoints, Trees, load_checkpoint, recover_newest
 from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.sharding import DataParallel
+from revsum_jax.training.generated import source_for
 from revsum_jax.training.loop import Loop
 from revsum_jax.training.preparation import (
     Prepared,
@@ -30,6 +32,7 @@ from revsum_jax.training.preparation import (
 )
 from revsum_jax.training.recorder import recording
 from revsum_jax.training.step import TrainState
+from revsum_jax.training.tasks import Scores, task_for
 from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -41,14 +44,14 @@ def run_experiment(
     """Trains in `workdir`, resuming if it has a checkpoint, and returns its `results.json`."""
     # What can be refused quickly comes before any download or preparation.
     check_same_config(config)
-    check_model_name(config.model.name)
+    check_model(config)
     parallel = DataParallel(config.runtime, config.train.batch_size, config.train.microbatches)
     _connect_hosts(parallel)
     check_backend(config.runtime.lstm, parallel.local_devices[0])
     folder = RunFolder(workdir)
     if not cluster.is_leader():
         return _train_and_score(prepare_as_follower(config, folder), parallel, folder, None)
-    source = open_source(config.data)
+    source = source_for(config.data)
     with folder.lock():
         prepared = prepare_as_leader(config, source, folder, parallel)
         results = _train_and_score(prepared, parallel, folder, trace_dir)
@@ -75,24 +78,42 @@ def _train_and_score(
     plan = TrainingPlan(splits["train"], shapes, config.seed, config.train.bucket_run)
     compute = compute_for(config.runtime)
     trainer = Trainer(config, parallel, compute, vocabulary, plan.steps_per_epoch)
+    if trainer.model.writes_summaries and not all(s.summary.lengths.any() for s in splits.values()):
+        raise UserError(
+            f"{config.model.name} learns to write summaries, and {data_name} lacks them."
+        )
+    task, dev, test = task_for(config, vocabulary), corpus.held_out("dev"), corpus.held_out("test")
+
+    def score_dev(params: Tree) -> Scores:
+        return task.scores(trainer.predict(params, splits["dev"], shapes), dev)
 
     state = _latest_state(trainer, folder)
     steps = range(int(state.step), _total_steps(config, plan.steps_per_epoch))
     if steps:
         records = recording(folder, Manifest(config, corpus.digests), steps.start)
         with records if cluster.is_leader() else contextlib.nullcontext() as recorder:
-            Loop(config, trainer, plan, splits["dev"], recorder, trace_dir).run(state, steps)
+            Loop(config, trainer, plan, task, score_dev, recorder, trace_dir).run(state, steps)
     else:
         logger.info("%s has already trained for %d steps.", folder.path, steps.start)
 
     best_step, params = _best_params(trainer, folder)
+    outputs = trainer.predict(params, splits["test"], shapes)
+    if cluster.is_leader():
+        lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test))
+        storage.write_whole(folder.predictions, "".join(lines))
     return {
         "data": data_name,
+        "corpus": corpus.statistics(),
+        "split": "given" if config.data.dev_path else config.data.split,
+        "model": config.model.name,
+        "layers": trainer.model.layers,
+        "summaries": "generated" if config.data.summarizer else "real",
+        "seed": config.seed,
         "steps": max(steps.start, steps.stop),
         "best_step": best_step,
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
-        "dev": trainer.evaluate(params, splits["dev"], shapes),
-        "test": trainer.evaluate(params, splits["test"], shapes),
+        "dev": score_dev(params),
+        "test": task.scores(outputs, test),
     }
 
 

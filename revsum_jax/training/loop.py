@@ -4,18 +4,20 @@ import contextlib
 import dataclasses
 import logging
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 
 from revsum_jax.config import Config
-from revsum_jax.data.arrays import Split
 from revsum_jax.data.feeds import FEEDS
 from revsum_jax.data.plan import TrainingPlan
+from revsum_jax.models import Tree
 from revsum_jax.training.interrupts import deferred_stop
 from revsum_jax.training.monitor import Monitor, divergence
 from revsum_jax.training.recorder import Recorder
 from revsum_jax.training.step import TrainState
+from revsum_jax.training.tasks import Scores, Task
 from revsum_jax.training.tracing import Tracer
 from revsum_jax.training.trainer import Trainer
 
@@ -27,7 +29,8 @@ class Loop:
     config: Config
     trainer: Trainer
     plan: TrainingPlan
-    dev: Split
+    task: Task
+    score_dev: Callable[[Tree], Scores]  # Given the parameters.
     recorder: Recorder | None  # Only the leader has one.
     trace_dir: Path | None
 
@@ -71,12 +74,11 @@ class Loop:
 
     def _dev_score(self, step: int, state: TrainState) -> float:
         """The score that picks the best checkpoint. Higher is better."""
-        scores = self.trainer.evaluate(state.params, self.dev, self.plan.shapes)
-        if not math.isfinite(scores["loss"]):
+        scores = self.score_dev(state.params)
+        shown = {name: scores[name] for name in self.task.logged}
+        if not all(map(math.isfinite, shown.values())):
             raise divergence("dev loss", step)
-        shown = {name: scores[name] for name in ("loss", "accuracy", "macro_f1", "mae")}
         if self.recorder:
             self.recorder.log.write(step, "dev", shown)
         logger.info("Step %d, dev: %s", step, ", ".join(f"{k} {v:.4f}" for k, v in shown.items()))
-        select_by = self.config.train.select_by
-        return -scores["mae"] if select_by == "mae" else scores[select_by]
+        return self.task.merit(scores)

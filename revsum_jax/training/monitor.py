@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 import jax
-import numpy as np
 
 from revsum_jax.errors import UserError
 from revsum_jax.progress import progress
@@ -39,7 +38,7 @@ class Monitor:
         self._in_flight: collections.deque[tuple[range, Totals]] = collections.deque()
         self._shapes_seen: set[tuple[int, ...]] = set()
         self._clock_zero = time.perf_counter()
-        self._window_totals = np.zeros(len(Totals._fields))
+        self._window_totals: collections.Counter[str] = collections.Counter()
         self._window_start = self._window_wait = 0.0
         layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
         extent = {"initial": steps.start, "total": steps.stop}
@@ -88,21 +87,23 @@ class Monitor:
         for step, loss in zip(steps, totals.loss, strict=False):
             if not math.isfinite(loss):
                 raise divergence("loss", step + 1)
-        self._window_totals += np.sum(totals, axis=1)
+        named = {"reviews": totals.reviews, "loss": totals.loss, **totals.reported}
+        self._window_totals.update({name: float(each.sum()) for name, each in named.items()})
         if steps.stop % self._log_every == 0 or steps.stop == self._steps.stop:
             self._report(steps.stop)
         self._bar.update(len(steps))
 
     def _report(self, step: int) -> None:
-        loss, correct, reviews = self._window_totals.tolist()
+        reviews = self._window_totals.pop("reviews")
         now = time.perf_counter() - self._clock_zero
         seconds = now - self._window_start
         rate = reviews / seconds
-        values = {"loss": loss / reviews, "accuracy": correct / reviews, "examples_per_s": rate}
-        values["input_wait_share"] = self._window_wait / seconds
+        values = {name: total / reviews for name, total in self._window_totals.items()}
+        values |= {"examples_per_s": rate, "input_wait_share": self._window_wait / seconds}
         if self._log:
             self._log.write(step, "train", values)
-        self._window_totals[:], self._window_start, self._window_wait = 0, now, 0.0
+        self._window_totals.clear()
+        self._window_start, self._window_wait = now, 0.0
 
         # Steps vary tenfold with their bucket, so go by the mean of all so far.
         seconds_left = now / (step - self._steps.start) * (self._steps.stop - step)

@@ -56,7 +56,8 @@ def prepare_as_leader(
     if not resuming:
         folder.write_manifest(Manifest(config, corpus.digests))
         corpus.vocabulary.save(folder.vocabulary)
-    if jax.process_count() > 1 or storage.is_remote(folder.path):
+    # Another machine would round differently, and so generate other summaries.
+    if jax.process_count() > 1 or storage.is_remote(folder.path) or config.data.summarizer:
         mirror.publish(corpus.folder, folder.corpus)
     cluster.from_leader([flatten(config), source.name, source.identity, corpus.digests])
     return Prepared(config, corpus, source.name)

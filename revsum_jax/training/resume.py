@@ -17,7 +17,7 @@ _FREE_TO_CHANGE = {
     *(f"cluster.{field.name}" for field in dataclasses.fields(ClusterConfig)),
     "data.pipeline",
     # Where the data is. Its content is compared instead.
-    *("data.dataset", "data.snap_url", "data.vectors"),
+    *("data.dataset", "data.snap_url", "data.vectors", "data.summarizer"),
     *("data.path", "data.dev_path", "data.test_path"),
 }
 
@@ -35,6 +35,8 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
         config = with_overrides(config, {"runtime.precision": stored.config.runtime.precision})
     before, now = flatten(stored.config), flatten(config)
     changed = [name for name in now if name not in _FREE_TO_CHANGE and before[name] != now[name]]
+    if bool(before["data.summarizer"]) != bool(now["data.summarizer"]):
+        changed.append("data.summarizer")
     if changed:
         raise refusal("; ".join(f"{n} was {before[n]} and is now {now[n]}" for n in changed))
 
@@ -50,5 +52,6 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
         if digest != stored.data_digests[split]:
             own_file = split != "train" and config.data.dev_path
             field = f"data.{split}_path" if own_file else "data.path"
+            field += " with data.summarizer" if config.data.summarizer else ""
             raise refusal(f"{field} gives other {split} reviews than the run had")
     return config, corpus

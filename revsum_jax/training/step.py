@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 
 from revsum_jax.batch import FILLER_ROW, Array, Batch
-from revsum_jax.models import Tree, apply_model
+from revsum_jax.models import Tree
+from revsum_jax.models.base import Model
 from revsum_jax.sharding import AXIS
 
 
@@ -25,18 +25,19 @@ class Constants(NamedTuple):
 
     dropout_key: jax.Array  # Its raw data: across hosts, `pmap` takes a typed key via the host.
     frozen: Tree  # The model's variables besides "params".
+    steps_per_epoch: Array
 
 
 class Totals(NamedTuple):
     """Sums over a batch's real rows, to be divided when they are reported."""
 
     loss: jax.Array
-    correct: jax.Array
     reviews: jax.Array
+    reported: dict[str, jax.Array]
 
 
 def train_steps(
-    model: nn.Module,
+    model: Model,
     optimizer: optax.GradientTransformation,
     microbatches: int,
     state: TrainState,
@@ -59,23 +60,24 @@ def train_steps(
         return state, jax.tree.map(lambda past, new: past.at[index].set(new), history, totals)
 
     zeros = jnp.zeros(len(batches.rows))
-    return jax.lax.fori_loop(0, count, step, (state, Totals(zeros, zeros, zeros)))
+    history = Totals(zeros, zeros, dict.fromkeys(model.reported, zeros))
+    return jax.lax.fori_loop(0, count, step, (state, history))
 
 
 def mean_gradients(
-    model: nn.Module, state: TrainState, constants: Constants, batch: Batch, microbatches: int = 1
+    model: Model, state: TrainState, constants: Constants, batch: Batch, microbatches: int = 1
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
     dropout_key = jax.random.fold_in(jax.random.wrap_key_data(constants.dropout_key), state.step)
 
-    def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:  # Equation 6.
+    epochs_done = state.step / constants.steps_per_epoch
+
+    def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:
+        variables, rngs = {"params": params, **constants.frozen}, {"dropout": dropout_key}
+        per_review = model.apply(variables, batch, epochs_done, method="objective", rngs=rngs)
         real = jnp.not_equal(batch.rows, FILLER_ROW)
-        logits = apply_model(model, params, constants.frozen, batch, dropout_key)
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
-        loss = losses.sum(where=real)
-        return loss, Totals(
-            loss, (jnp.argmax(logits, -1) == batch.labels).sum(where=real), real.sum()
-        )
+        loss, reported = jax.tree.map(lambda values: values.sum(where=real), per_review)
+        return loss, Totals(loss, real.sum(), reported)
 
     sums = functools.partial(jax.grad(summed_loss, has_aux=True), state.params)
     gradients, totals = jax.lax.psum(_accumulated(sums, batch, microbatches), AXIS)
@@ -92,7 +94,5 @@ def _accumulated(sums: Callable[[Batch], Any], batch: Batch, microbatches: int) 
     return total
 
 
-def log_probabilities(
-    model: nn.Module, params: Tree, constants: Constants, batch: Batch
-) -> jax.Array:
-    return jax.nn.log_softmax(apply_model(model, params, constants.frozen, batch))
+def predict_batch(model: Model, params: Tree, constants: Constants, batch: Batch) -> Any:
+    return model.apply({"params": params, **constants.frozen}, batch, method="predict")

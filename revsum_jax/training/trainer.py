@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from revsum_jax import metrics
 from revsum_jax.batch import Batch
 from revsum_jax.config import Config
 from revsum_jax.data.arrays import Split
@@ -16,7 +15,7 @@ from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.sharding import DataParallel, own_rows, place
 from revsum_jax.training.optimizer import build_optimizer
-from revsum_jax.training.step import Constants, Totals, TrainState, log_probabilities, train_steps
+from revsum_jax.training.step import Constants, Totals, TrainState, predict_batch, train_steps
 
 
 class Trainer:
@@ -35,12 +34,14 @@ class Trainer:
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
-        self.constants = parallel.replicate(Constants(jax.random.key_data(dropout_key), frozen))
+        self.constants = parallel.replicate(
+            Constants(jax.random.key_data(dropout_key), frozen, np.array(steps_per_epoch, np.int32))
+        )
         self._steps = parallel.update_function(
             functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
         )
         self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
-        self._forward = parallel.row_function(functools.partial(log_probabilities, self.model))
+        self._forward = parallel.row_function(functools.partial(predict_batch, self.model))
 
     def initial_trees(self) -> dict[str, Any]:
         """What a checkpoint holds, before any training, on the host."""
@@ -59,16 +60,14 @@ class Trainer:
         return self._steps(state, (self.constants, self._on_device(count)), batches)
 
     def forward(self, params: Tree, batch: Batch) -> jax.Array:
-        """The float32[batch, stars] log-probabilities. Each host passes its own rows."""
+        """The model's `predict`. Each host passes its own rows."""
         return self._forward(params, self.constants, place(batch, self.parallel.by_row))
 
-    def evaluate(self, params: Tree, split: Split, shapes: Shapes) -> dict[str, Any]:
-        """The scores over every review, the same on every host."""
+    def predict(self, params: Tree, split: Split, shapes: Shapes) -> np.ndarray:
+        """The outputs for every review, the same on every host."""
 
         def forward(batch: Batch) -> jax.Array:
             return self.parallel.to_every_device(self.forward(params, batch))
 
         shapes = shapes._replace(batch_size=shapes.batch_size // self._microbatches)
-        outputs, labels = predict_split(forward, split, shapes, own_rows), np.asarray(split.labels)
-        scores = metrics.scores(metrics.confusion_matrix(labels, outputs.argmax(axis=1)))
-        return scores | {"loss": -float(outputs[np.arange(len(labels)), labels].mean())}
+        return predict_split(forward, split, shapes, own_rows)

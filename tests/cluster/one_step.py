@@ -13,6 +13,7 @@ from revsum_jax.data.records import Review
 from revsum_jax.models.compute import compute_for
 from revsum_jax.sharding import DataParallel
 from revsum_jax.training.step import mean_gradients
+from revsum_jax.training.tasks import RatingTask
 from revsum_jax.training.trainer import Trainer
 from tests.support import numbered_vocabulary, tiny_config
 
@@ -27,7 +28,8 @@ def measure(config):
     def text(most):
         return " ".join(map(str, rng.integers(1, 30, rng.integers(1, most))))
 
-    split = encode_split(vocabulary, [Review(text(13), text(5), 1 + n % 5) for n in range(REVIEWS)])
+    reviews = [Review(text(13), text(5), 1 + n % 5) for n in range(REVIEWS)]
+    split = encode_split(vocabulary, reviews)
     shapes = Shapes.of(8, (), vocabulary)
     parallel = DataParallel(config.runtime, 8)
     trainer = Trainer(config, parallel, compute_for(config.runtime), vocabulary, 3)
@@ -43,7 +45,7 @@ def measure(config):
         rows += [np.ravel(shard.data) for shard in batches.rows.addressable_shards]
         state, results = update(state, trainer.constants, batches)
         gradients += [np.ravel(leaf) for leaf in jax.tree.leaves(jax.device_get(results))]
-    scores = trainer.evaluate(state.params, split, shapes)
+    scores = RatingTask().scores(trainer.predict(state.params, split, shapes), reviews)
     evaluation = {name: scores[name] for name in ("count", "confusion", "loss")}
     return {"gradients": np.concatenate(gradients), "rows": np.concatenate(rows)} | evaluation
 

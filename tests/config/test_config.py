@@ -4,6 +4,7 @@ from revsum_jax.config import Config, TrainConfig, load_config
 from revsum_jax.config.fields import flatten
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
+from revsum_jax.models import layers_of
 from tests.support import ROOT
 
 
@@ -18,7 +19,6 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
         "data.max_summary_words": 16,
         "model.freeze_vectors": True,
         "model.hidden_size": 256,
-        "model.layers": 2,
         "model.dropout": dropout,
         "model.heads": heads,
         "optimizer.learning_rate": 3e-4,
@@ -28,6 +28,7 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
         "train.eval_every": 100,
     }
     assert expected.items() <= flatten(load_config(name)).items()
+    assert layers_of(load_config(name).model) == 2
 
 
 def test_only_the_papers_configs_use_glove():

@@ -7,7 +7,7 @@ import sentencepiece
 
 import revsum_jax
 from revsum_jax.errors import UserError
-from revsum_jax.inference import files
+from revsum_jax.inference import files, inputs
 from revsum_jax.runs.checkpoints import Checkpoints
 from tests import equations
 from tests.support import amazon_rows, saved_trees, tiny_config, write_rows
@@ -76,11 +76,12 @@ def test_wrong_arguments_are_explained(predictor, arguments, message):
 
 
 def test_a_file_is_predicted_chunk_by_chunk_up_to_a_broken_line(predictor, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "CHUNK_REVIEWS", 4)
+    monkeypatch.setattr(inputs, "CHUNK_REVIEWS", 4)
     rows = amazon_rows(10)
     expected = predictor.predict([r["reviewText"] for r in rows], [r["summary"] for r in rows])
-    stream = files.predict_file(predictor, write_rows(tmp_path / "a.json", [*rows, "{", rows[0]]))
-    assert [next(stream) for _ in rows] == expected
+    path = write_rows(tmp_path / "a.json", [*rows, "{", rows[0]])
+    stream = predictor.stream(files.every_record(path))
+    assert [next(stream)[1] for _ in rows] == expected
     with pytest.raises(UserError, match="line 11: invalid_json"):
         next(stream)
 

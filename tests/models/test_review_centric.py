@@ -1,5 +1,4 @@
 import dataclasses
-import functools
 
 import jax
 import jax.numpy as jnp
@@ -12,22 +11,25 @@ from revsum_jax.errors import UserError
 from revsum_jax.kernels import scan
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.dropout import RowDropout
-from revsum_jax.models import apply_model, build_model, initial_params
+from revsum_jax.models import build_model, initial_params
 from tests import equations
+from tests.models.support import FLOAT32, SMALL, randomized
 from tests.support import random_batch
 
-SMALL = ModelConfig(embedding_size=5, hidden_size=4, heads=2)
-FLOAT32 = Compute(scan.bilstm, jnp.float32)
 BATCH = random_batch([9, 1, 4, 6], [4, 2, 0, 1])
 
 
 def model_with_random_params(config, compute=FLOAT32):
-    """Every parameter is random, so that a forgotten bias or scale would show."""
-    model, frozen = build_model(config, 30, None, compute)
-    rng = np.random.default_rng(0)
-    shapes = jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))
-    params = jax.tree.map(lambda leaf: rng.normal(0, 0.7, leaf.shape), shapes)
-    return jax.jit(functools.partial(apply_model, model, jax.device_put(params), frozen)), params
+    model, params = randomized(config, compute)
+
+    @jax.jit
+    def logits(batch, key=None):
+        variables, rngs = {"params": jax.device_put(params)}, {"dropout": key}
+        return model.apply(
+            variables, batch, train=key is not None, rngs=None if key is None else rngs
+        ).logits
+
+    return logits, params
 
 
 @pytest.mark.parametrize(

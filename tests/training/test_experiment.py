@@ -10,7 +10,7 @@ import pytest
 import revsum_jax
 from revsum_jax.data.text import split_words
 from revsum_jax.errors import UserError
-from revsum_jax.inference.files import evaluate_file
+from revsum_jax.inference.files import evaluate_ratings
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.training.trainer import Trainer
 from tests.kernels import cudnn_stand_in
@@ -66,7 +66,7 @@ def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog):
     with jax.log_compiles():  # A whole epoch with its short last batch, and five evaluations.
         train(tiny_config({"train.max_steps": 70}), tmp_path)
     compiled = [record.message for record in caplog.records if "Compiling" in record.message]
-    for function in ("train_steps", "log_probabilities", "gather_batch"):
+    for function in ("train_steps", "predict_batch", "gather_batch"):
         assert sum(function in message for message in compiled) == 2, function
 
 
@@ -165,7 +165,7 @@ def test_a_run_moves_between_back_ends_and_opens_without_its_own(run, tmp_path):
     assert losses[0] == pytest.approx(losses[1], rel=0.01)
 
     assert RunFolder(run).read_manifest().config.runtime.lstm == "cudnn"
-    scores = evaluate_file(
+    scores = evaluate_ratings(
         revsum_jax.load(run), write_rows(tmp_path / "dev.json", amazon_rows(1000))
     )
     assert scores["accuracy"] == pytest.approx(results["dev"]["accuracy"], abs=0.005)
@@ -195,7 +195,7 @@ def test_pretrained_vectors_are_frozen_or_trained(tmp_path, frozen):
         train(tiny_config(settings | {"data.vectors": str(tmp_path / "other.txt")}), run)
     glove.unlink()  # The run has its own copy.
     dev = write_rows(tmp_path / "dev.json", amazon_rows(1000))
-    assert evaluate_file(revsum_jax.load(run), dev)["confusion"] == results["dev"]["confusion"]
+    assert evaluate_ratings(revsum_jax.load(run), dev)["confusion"] == results["dev"]["confusion"]
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from revsum_jax.batch import STARS
 from revsum_jax.bench.peers.torch_lstms import LSTMS, Text
 from revsum_jax.config import ModelConfig
+from revsum_jax.models import layers_of
 
 
 class ReviewCentric(nn.Module):
@@ -32,7 +33,7 @@ class ReviewCentric(nn.Module):
         features, width = self.embedding.embedding_dim, 2 * config.hidden_size
         self.summary_lstm = LSTMS[lstm](features, config.hidden_size)
         self.projections, self.lstms, self.attentions = (nn.ModuleList() for _ in range(3))
-        for layer in range(config.layers):
+        for layer in range(layers_of(config)):
             project = layer > 0 and config.project_between_layers
             self.projections.append(nn.Linear(width, features) if project else nn.Identity())
             inputs = features if project or layer == 0 else width

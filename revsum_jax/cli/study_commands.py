@@ -1,0 +1,82 @@
+"""The commands of the paper's study. As in `commands`, each imports what it needs."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import revsum_jax
+from revsum_jax.cache import enable_compilation_cache
+from revsum_jax.cli import formatting
+from revsum_jax.config import load_config
+from revsum_jax.errors import UserError
+
+
+def sweep(arguments: Namespace) -> None:
+    """Train the paper's models, or those named, and write their report. Run again, it resumes."""
+    configs = {Path(name).stem: load_config(name, arguments.overrides) for name in arguments.config}
+    if len(configs) < len(arguments.config):
+        raise UserError("Each --config needs a name of its own, which its folder takes.")
+    from revsum_jax import cluster, storage
+    from revsum_jax.study.report import write_report
+    from revsum_jax.study.sweep import Selection, plan_sweep, run_sweep
+
+    enable_compilation_cache()
+    root = storage.locate(arguments.workdir or Path("runs", "_".join([*configs, "sweep"])))
+    selection = Selection(*(getattr(arguments, field) for field in Selection._fields))
+    runs = [
+        run
+        for name, config in configs.items()
+        for run in plan_sweep(config, root / name if len(configs) > 1 else root, selection)
+    ]
+    if arguments.dry_run:
+        listed = {"runs": [{"run": run.workdir} for run in runs]}
+        print(json.dumps(listed) if arguments.json else "\n".join(run.workdir for run in runs))
+        return
+    with cluster.joined(runs[0].config.cluster):
+        results = list(run_sweep(runs))
+    if cluster.is_leader():
+        outcome = {"runs": results, "report": str(write_report([root], root / "report"))}
+        print(json.dumps(outcome) if arguments.json else formatting.study(outcome))
+
+
+def report(arguments: Namespace) -> None:
+    """Write the paper's tables and figures for finished runs, as HTML, Markdown and CSV."""
+    from revsum_jax import storage
+    from revsum_jax.study.report import write_report
+
+    out = arguments.out or storage.locate(arguments.folders[0]) / "report"
+    print(write_report(arguments.folders, out))
+
+
+def explain(arguments: Namespace) -> None:
+    """Show which words a model attends to, in each layer and head."""
+    typed = arguments.review is not None or arguments.summary is not None
+    if typed == (arguments.file is not None):
+        raise UserError("Give either a FILE, or one review with --review and --summary.")
+    from revsum_jax.inference.explainer import THRESHOLD, Explainer
+    from revsum_jax.inference.files import every_record
+    from revsum_jax.inference.inputs import as_records
+    from revsum_jax.study.pages import render
+
+    enable_compilation_cache()
+    options = {"summarizer": arguments.summarizer, "replace_summaries": arguments.replace_summaries}
+    explainers = [
+        Explainer(revsum_jax.load(run, batch_size=1, **options))
+        for run in [arguments.run, *arguments.compare]
+    ]
+    records = (
+        as_records([arguments.review], [arguments.summary])
+        if typed
+        else every_record(arguments.file)
+    )
+    reviews = ([explainer.explain(record) for explainer in explainers] for record in records)
+    if arguments.html:
+        page = render("attention.html", reviews=list(reviews), threshold=THRESHOLD)
+        arguments.html.write_text(page, encoding="utf-8")
+        print(arguments.html)
+    elif arguments.json:
+        print(json.dumps({"explanations": [each for review in reviews for each in review]}))
+    else:
+        for explanation in (each for review in reviews for each in review):
+            print(formatting.heat_maps(explanation, THRESHOLD, colour=sys.stdout.isatty()))

@@ -1,0 +1,78 @@
+"""A classifier's attention, word by word (figure 6)."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from revsum_jax.data.arrays import encode_split, gather_batch
+from revsum_jax.data.records import Review
+from revsum_jax.errors import UserError
+from revsum_jax.inference.predictor import Predictor
+
+THRESHOLD = 50  # The paper shows the words that score this much or more.
+
+
+class _Words(NamedTuple):
+    words: list[str]
+    tokens: np.ndarray  # How many tokens of each the model read.
+
+
+class Explainer:
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._run = predictor, predictor.run
+        self._attention = self._run.compiled("attention")
+
+    def explain(self, record: Review) -> dict[str, Any]:
+        """The prediction, and in "attention" a heat map for each layer and head."""
+        [(record, prediction)] = self._predictor.stream([record])
+        split, shapes = encode_split(self._run.vocabulary, [record]), self._run.shapes
+        [width] = shapes.width_for(split.review.lengths)
+        batch = gather_batch(split, np.zeros(1, np.int32), width, shapes.summary_width)
+        attention = jax.device_get(self._attention(batch))
+        model = self._run.model.config.name
+        if not attention:
+            raise UserError(f"{self._run.name} is a {model} model, which has no attention to show.")
+
+        review = self._words(record.review, int(split.review.lengths[0]))
+        if not review.tokens.any():  # Then the model reads the summary in its place.
+            review = self._words(record.summary, int(split.review.lengths[0]))
+        summary = self._words(record.summary, int(split.summary.lengths[0]))
+        joint = _Words(review.words + summary.words, np.append(review.tokens, summary.tokens))
+        texts = {"review": review, "summary": summary, "joint": joint}
+        maps = [
+            {"name": name, "text": text, "head": head, **_heat_map(texts[text], by_token)}
+            for (name, text), weights in attention.items()
+            for head, by_token in enumerate(weights[:, 0].T, 1)
+        ]
+        shown = {"review": record.review, "summary": record.summary, "attention": maps}
+        return {"model": model, **prediction, **shown}
+
+    def _words(self, text: str, tokens_read: int) -> _Words:
+        # Neither tokenizer makes a token across a space, so words can be counted one by one.
+        words = text.split()
+        counts = [len(ids) for ids in self._run.vocabulary.tokenizer.encode(words)]
+        ends = np.minimum(np.cumsum(counts, dtype=int), tokens_read)
+        return _Words(words, np.diff(ends, prepend=0))
+
+
+def _heat_map(text: _Words, by_token: np.ndarray) -> dict[str, Any]:
+    """A word's weight is its tokens' sum. Its score rescales that: the least 0, the most 100."""
+    owners = np.repeat(np.arange(len(text.words)), text.tokens)
+    weights = np.bincount(owners, by_token[: len(owners)], minlength=len(text.words))
+    read = text.tokens > 0
+    above_least = weights - weights.min(where=read, initial=1)
+    spread = above_least.max(where=read, initial=0)
+    # Equal weights single out no word, unless there is only one.
+    flat = 100.0 if read.sum() == 1 and weights.any() else 0.0
+    scores = 100 * above_least / spread if spread > 1e-6 else np.full(len(weights), flat)
+
+    def where_read(values: np.ndarray) -> Iterator[float | None]:
+        return (v if is_read else None for v, is_read in zip(values.tolist(), read, strict=True))
+
+    return {
+        "words": text.words,
+        "weights": list(where_read(weights.round(7))),
+        "scores": list(where_read(scores.round(1))),
+    }

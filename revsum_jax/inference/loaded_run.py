@@ -1,0 +1,71 @@
+"""A run's best checkpoint, with its model, on one device."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from revsum_jax.batch import Batch
+from revsum_jax.cache import cache_key
+from revsum_jax.config import Config, RuntimeConfig
+from revsum_jax.config.fields import with_overrides
+from revsum_jax.data.plan import Shapes
+from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.errors import UserError
+from revsum_jax.kernels import BACKENDS
+from revsum_jax.models import Tree, build_model, initial_params
+from revsum_jax.models.compute import compute_for, resolve_runtime
+from revsum_jax.runs.checkpoints import Checkpoints, checksum, committed_steps, load_checkpoint
+from revsum_jax.runs.folder import RunFolder
+
+_MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
+
+
+class LoadedRun:
+    def __init__(self, run: str | os.PathLike[str], batch_size: int | None = None) -> None:
+        if batch_size is not None and batch_size < 1:
+            raise UserError(f"The batch size must be 1 or more, not {batch_size}.")
+        folder = RunFolder(run)
+        self.name, self.manifest = os.fspath(run), folder.read_manifest()
+        config = self.manifest.config
+        if not committed_steps(folder.checkpoints):
+            raise UserError(f"{folder.path} has no checkpoint yet.")
+        self.vocabulary = vocabulary = Vocabulary.load(folder.vocabulary)
+        batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
+        self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
+        config = with_overrides(config, {"train.batch_size": batch_size, "train.microbatches": 1})
+        self.model, frozen = build_model(
+            config.model,
+            vocabulary.tokenizer.vocab_size,
+            vocabulary.vectors,
+            compute_for(_runtime_here(config)),
+        )
+        like = {"params": jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))}
+        with Checkpoints(folder.checkpoints) as checkpoints:
+            step = checkpoints.step_to_use()
+        variables = load_checkpoint(folder.checkpoints, step, like) | frozen
+        self._variables = jax.device_put(variables, jax.local_devices()[0])
+
+    def compiled(self, method: str) -> Callable[[Batch], Any]:
+        """One of the model's methods, compiled once for each shape of batch."""
+
+        @jax.jit
+        def forward(variables: Tree, batch: Batch) -> Any:
+            return self.model.apply(variables, batch, method=method)
+
+        return functools.partial(forward, self._variables)
+
+    def digest(self) -> str:
+        """Changes whenever the outputs would, wherever the folder is."""
+        weights = checksum(jax.device_get(self._variables["params"]))
+        return cache_key([weights, self.vocabulary.digest(), self.model.config.beam_size])
+
+
+def _runtime_here(config: Config) -> RuntimeConfig:
+    """The run's own settings, but for a back end that this machine lacks."""
+    device = jax.local_devices()[0]
+    if BACKENDS[config.runtime.lstm].runs_on(device):
+        return config.runtime
+    return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), device)

@@ -1,0 +1,47 @@
+"""The softmax over the vocabulary, which is most of a decoder's arithmetic."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.kernels.products import as_matrix, product
+from revsum_jax.layers.linear import Linear
+
+_CHUNK_TOKENS = 256
+
+
+class NextToken(NamedTuple):
+    weights: Linear
+    dtype: DTypeLike  # Of the product's operands.
+
+    def logits(self, states: jax.Array) -> jax.Array:
+        """[..., features] to float32[..., vocabulary]."""
+        kernel, bias = self.weights
+        return product(states.astype(self.dtype), kernel.astype(self.dtype)) + bias
+
+    def log_probability(self, states: jax.Array, ids: jax.Array, real: jax.Array) -> jax.Array:
+        """Of the int32[time, batch] `ids`, given [time, batch, features]. Zero unless `real`."""
+        flat = jax.lax.platform_dependent(
+            as_matrix(states), ids.ravel(), real.ravel(), cpu=self._of_real, default=self._of_all
+        )
+        return flat.reshape(ids.shape)
+
+    def _of_all(self, states: jax.Array, ids: jax.Array, real: jax.Array) -> jax.Array:
+        logits = self.logits(states)
+        wanted = ids[:, None] == jnp.arange(logits.shape[1])
+        return jnp.where(real, logits.sum(axis=1, where=wanted) - jax.nn.logsumexp(logits, 1), 0)
+
+    def _of_real(self, states: jax.Array, ids: jax.Array, real: jax.Array) -> jax.Array:
+        """Two thirds of a batch of summaries is padding, so a CPU sorts it last and skips it."""
+
+        @jax.checkpoint
+        def unless_padding(chunk: tuple[jax.Array, ...]) -> jax.Array:
+            return jax.lax.cond(chunk[2][0], self._of_all, lambda *_: jnp.zeros(size), *chunk)
+
+        size = min(_CHUNK_TOKENS, len(real))
+        order = jnp.argsort(~real)
+        padded = jnp.pad(order, (0, -len(order) % size), mode="edge").reshape(-1, size)
+        in_order = jax.lax.map(unless_padding, (states[padded], ids[padded], real[padded]))
+        return in_order.ravel()[jnp.argsort(order)]

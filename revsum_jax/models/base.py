@@ -1,0 +1,120 @@
+"""What the trainer asks of any model, and what all classifiers share."""
+
+from collections.abc import Mapping
+from typing import ClassVar, Literal, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from revsum_jax.batch import STARS, Batch, Tokens
+from revsum_jax.config import ModelConfig
+from revsum_jax.kernels import Inputs
+from revsum_jax.layers.bilstm import BiLSTM, Compute
+from revsum_jax.layers.dropout import RowDropout
+from revsum_jax.layers.embedding import Embedding
+
+Text = Literal["review", "summary", "joint"]
+
+
+def tokens_of(batch: Batch, text: Text) -> Tokens:
+    """The "joint" text is the review followed at once by the summary."""
+    if text != "joint":
+        return getattr(batch, text)
+    review, summary = batch.review, batch.summary
+    both = jnp.concatenate([review.ids, summary.ids], axis=1)
+    places, ends = jnp.arange(both.shape[1]), review.lengths[:, None]
+    places = jnp.where(places < ends, places, places - ends + review.ids.shape[1])
+    ids = jnp.take_along_axis(both, places, axis=1, mode="clip")
+    return Tokens(ids, review.lengths + summary.lengths)
+
+
+class Objective(NamedTuple):
+    """Per review, so that a batch can be cut anywhere. Each is float32[batch]."""
+
+    loss: jax.Array
+    reported: dict[str, jax.Array]  # Averaged into the training log.
+
+
+class Model(nn.Module):
+    config: ModelConfig
+    embedding: Embedding
+    compute: Compute
+
+    default_layers: ClassVar[int] = 1
+    reported: ClassVar[tuple[str, ...]] = ()  # The keys of `Objective.reported`.
+    writes_summaries: ClassVar[bool] = False
+
+    @property
+    def layers(self) -> int:
+        return self.config.layers or self.default_layers
+
+    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+        """In training mode."""
+        raise NotImplementedError
+
+    def predict(self, batch: Batch) -> jax.Array:
+        """One row per review, for the model's task to score."""
+        raise NotImplementedError
+
+    def summarize(self, batch: Batch) -> jax.Array:
+        """int32[batch, tokens], filled up with end tokens. For a model that `writes_summaries`."""
+        raise NotImplementedError
+
+    def bilstm(
+        self, name: str, inputs: Inputs, lengths: jax.Array, batch: Batch, *, train: bool
+    ) -> jax.Array:
+        """Equation 1, then dropout."""
+        states = BiLSTM(self.config.hidden_size, self.compute, name=name)(inputs, lengths)
+        dropout = RowDropout(self.config.dropout, name=f"{name}_dropout")
+        return dropout(states, jnp.asarray(batch.rows), train=train)
+
+    def encode(self, text: Text, batch: Batch, *, train: bool) -> tuple[jax.Array, jax.Array]:
+        """A text's [time, batch, 2 * hidden] states from a stack of BiLSTMs, and its lengths."""
+        ids, lengths = map(jnp.asarray, tokens_of(batch, text))
+        inputs: Inputs = self.embedding(ids)
+        for layer in range(self.layers):
+            inputs = states = self.bilstm(
+                f"{text}_lstm_{layer}", inputs, lengths, batch, train=train
+            )
+        return states, lengths
+
+
+class Rating(NamedTuple):
+    """What a classifier makes of a batch. Under `jit`, a part that goes unused costs nothing."""
+
+    logits: jax.Array  # float32[batch, stars]
+    # float32[time, batch, heads], by a title and the text that it lies over.
+    attention: Mapping[tuple[str, Text], jax.Array] = {}
+    extra_loss: jax.Array | float = 0.0  # Per review.
+    summary: jax.Array | None = None  # As from `Model.summarize`.
+
+
+class Classifier(Model):
+    """A subclass defines `__call__` alone."""
+
+    reported = ("accuracy",)
+    rating_loss_weight: ClassVar[float] = 1.0
+
+    def __call__(self, batch: Batch, *, train: bool) -> Rating:
+        raise NotImplementedError
+
+    def classify(self, features: jax.Array) -> jax.Array:
+        """Equation 5, up to the softmax."""
+        return nn.Dense(STARS, name="classifier")(features)
+
+    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+        rating = self(batch, train=True)
+        loss = optax.softmax_cross_entropy_with_integer_labels(
+            rating.logits, batch.labels
+        )  # Eq. 6.
+        correct = rating.logits.argmax(axis=-1) == batch.labels
+        return Objective(self.rating_loss_weight * loss + rating.extra_loss, {"accuracy": correct})
+
+    def predict(self, batch: Batch) -> jax.Array:
+        """float32[batch, stars] log-probabilities."""
+        return jax.nn.log_softmax(self(batch, train=False).logits)
+
+    def attention(self, batch: Batch) -> dict[tuple[str, Text], jax.Array]:
+        return dict(self(batch, train=False).attention)

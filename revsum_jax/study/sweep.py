@@ -1,0 +1,103 @@
+"""Trains many models on one corpus, a run folder each. Run again, it goes on where it stopped."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+
+from revsum_jax import cluster, storage
+from revsum_jax.config import Config
+from revsum_jax.config.fields import with_overrides
+from revsum_jax.errors import UserError
+from revsum_jax.models import model_class
+from revsum_jax.runs.folder import RunFolder
+from revsum_jax.study.design import SUMMARIZER, TABLE_4, VARIANTS
+from revsum_jax.training.experiment import run_experiment
+from revsum_jax.training.generated import source_for
+from revsum_jax.training.resume import reopen_run
+
+logger = logging.getLogger(__name__)
+
+_SHARE_WITHOUT_COVERAGE = 0.75
+
+
+class Selection(NamedTuple):
+    """What is left empty takes the whole study's."""
+
+    models: Sequence[str] = ()
+    seeds: Sequence[int] = ()
+    summaries: Sequence[str] = ()  # "real", "generated" or both.
+    summarizer: str | None = None  # A run to use in place of training one.
+
+
+class PlannedRun(NamedTuple):
+    workdir: str
+    config: Config
+
+
+def plan_sweep(
+    config: Config, workdir: str | os.PathLike[str], selection: Selection
+) -> list[PlannedRun]:
+    """Real summaries first, then the summarizer, then the runs that read what it writes."""
+    if unknown := [name for name in selection.models if name not in VARIANTS]:
+        raise UserError(f"--models takes {', '.join(VARIANTS)}; not {unknown[0]!r}.")
+    if config.data.summarizer:
+        raise UserError("A sweep takes its summarizer from --summarizer, not data.summarizer.")
+    kinds = selection.summaries or ["real", "generated"]
+    if selection.models and not (selection.summaries or selection.summarizer):
+        kinds = ["real"]
+    root = storage.locate(workdir)
+
+    def planned(name: str, seed: int, summarizer: str | None = None) -> PlannedRun:
+        folder = root / f"{name}{'-generated' if summarizer else ''}-seed{seed}"
+        settings = _settings(config, name) | {"seed": seed, "data.summarizer": summarizer}
+        return PlannedRun(str(folder), with_overrides(config, settings))
+
+    seeds, runs = selection.seeds or [config.seed], []
+    if "real" in kinds:
+        names = selection.models or [name for name in VARIANTS if name != SUMMARIZER]
+        runs += [planned(name, seed) for seed in seeds for name in names]
+    if "generated" in kinds:
+        summarizer = selection.summarizer
+        if not summarizer:
+            runs.append(planned(SUMMARIZER, config.seed))
+            summarizer = runs[-1].workdir
+        names = [name for name in selection.models or TABLE_4 if name != SUMMARIZER]
+        runs += [planned(name, seed, summarizer) for seed in seeds for name in names]
+    return list(dict.fromkeys(runs))
+
+
+def run_sweep(runs: Sequence[PlannedRun]) -> Iterator[dict[str, Any]]:
+    """Each run's `results.json`, with its folder as "run" and whether it was "skipped"."""
+    for number, (workdir, config) in enumerate(runs, 1):
+        finished = cluster.from_leader(
+            _finished(config, RunFolder(workdir)) if cluster.is_leader() else None
+        )
+        status = "is finished" if finished else "is next"
+        logger.info("Run %d of %d, %s, %s.", number, len(runs), workdir, status)
+        results = finished or run_experiment(config, workdir)
+        jax.clear_caches()  # No later run can use this model's compiled programs.
+        yield {"run": workdir, "skipped": bool(finished), **results}
+
+
+def _settings(config: Config, name: str) -> dict[str, Any]:
+    model, layers = VARIANTS[name]
+    settings: dict[str, Any] = {"model.name": model, "model.layers": layers or config.model.layers}
+    if model_class(model).writes_summaries:
+        settings["data.vectors"] = None
+    if model == SUMMARIZER and not (config.model.coverage_after_epochs or config.train.max_steps):
+        settings["model.coverage_after_epochs"] = _SHARE_WITHOUT_COVERAGE * config.train.epochs
+    return settings
+
+
+def _finished(config: Config, folder: RunFolder) -> dict[str, Any] | None:
+    """The results, if the folder has done just what is asked. Other settings are refused."""
+    if not (folder.results.exists() and folder.predictions.exists()):
+        return None
+    reopen_run(config, source_for(config.data), folder)
+    done, asked = folder.read_manifest().config.train, config.train
+    same_length = (done.epochs, done.max_steps) == (asked.epochs, asked.max_steps)
+    return json.loads(folder.results.read_bytes()) if same_length else None
