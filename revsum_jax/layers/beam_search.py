@@ -75,5 +75,6 @@ def _likeliest(totals: jax.Array, log_probabilities: jax.Array) -> tuple[jax.Arr
     batch, beams, vocab_size = log_probabilities.shape
     extended = totals[..., None] + log_probabilities
     extended = jnp.where(jnp.arange(vocab_size) == END_ID, -jnp.inf, extended)
-    totals, places = jax.lax.top_k(extended.reshape(batch, -1), beams)
+    # XLA's CPU back end sorts the whole row if a later slice is merged into the selection.
+    totals, places = jax.lax.optimization_barrier(jax.lax.top_k(extended.reshape(batch, -1), beams))
     return totals, *jnp.divmod(places, vocab_size)
