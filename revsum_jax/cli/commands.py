@@ -70,8 +70,9 @@ def inspect(arguments: Namespace) -> None:
     from revsum_jax.data.readers import usable_reviews
 
     if arguments.records:
-        for _, (review, summary, rating, _) in usable_reviews(arguments.file):
-            print(json.dumps({"review": review, "summary": summary, "rating": rating}))
+        for _, (review, summary, rating, product) in usable_reviews(arguments.file):
+            record = {"review": review, "summary": summary, "rating": rating}
+            print(json.dumps(record | {"product": product} if product else record))
     else:
         _show(arguments, describe_file(arguments.file), formatting.file_description)
 

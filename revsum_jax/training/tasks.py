@@ -59,8 +59,7 @@ class RatingTask:
 
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         for prediction, review in zip(metrics.predictions(np.exp(outputs)), reviews, strict=True):
-            states_rating = bool(_STATED_RATING.fullmatch(review.summary))
-            yield {**prediction, **_facts(review), "summary_states_rating": states_rating}
+            yield {**prediction, **facts_of(review)}
 
 
 class SummaryTask:
@@ -80,9 +79,14 @@ class SummaryTask:
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         for summary, review in zip(self._tokenizer.decode(outputs.tolist()), reviews, strict=True):
             scores = self._rouge(review.summary, summary) if review.summary else {}
-            yield {"summary": summary, **scores, **_facts(review)}
+            yield {"summary": summary, **scores, **facts_of(review)}
 
 
-def _facts(review: Review) -> Scores:
-    words = count_words(review.review)
-    return {"true_rating": review.rating, "product": review.product, "review_words": words}
+def facts_of(review: Review) -> Scores:
+    """What a report needs to know of a test review."""
+    return {
+        "true_rating": review.rating,
+        "product": review.product,
+        "review_words": count_words(review.review),
+        "summary_states_rating": bool(_STATED_RATING.fullmatch(review.summary)),
+    }
