@@ -51,13 +51,13 @@ def test_train_defaults_its_folder_and_says_synthetic(revsum, tmp_path, monkeypa
 
 
 def test_inspect_and_its_records(revsum, tmp_path):
-    rows = [{"review_body": "A &amp; B", "stars": "2"}, {"stars": "2"}]
+    rows = [{"review_body": "A &amp; B", "stars": "2", "product_id": "p1"}, {"stars": "2"}]
     path = write_rows(tmp_path / "marc.json", rows)
     description = json.loads(revsum("inspect", path, "--json"))
     assert (description["rows"], description["skipped"]) == (1, {"missing_review": 1})
     assert "missing_review at line 2" in revsum("inspect", path)
     record = json.loads(revsum("inspect", path, "--records"))
-    assert record == {"review": "A & B", "summary": "", "rating": 2}
+    assert record == {"review": "A & B", "summary": "", "rating": 2, "product": "p1"}
 
 
 @pytest.mark.parametrize(

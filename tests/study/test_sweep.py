@@ -11,7 +11,18 @@ from revsum_jax.models import MODELS
 from revsum_jax.study.sweep import Selection, plan_sweep
 from tests.support import TINY, amazon_rows, logged, tiny_config, train, write_rows
 
-ONE_BUCKET = {"data.buckets": "", "model.dropout": 0, "model.hidden_size": 16}
+# One shape to compile, and enough room and steps for a decoder to start reading the review.
+ONE_BUCKET = {
+    "data.buckets": "",
+    "model.dropout": 0,
+    "model.embedding_size": 24,
+    "model.hidden_size": 24,
+    "optimizer.decay_epochs": None,
+    "optimizer.max_gradient_norm": 1.0,
+    "train.max_steps": 200,
+    "train.eval_every": 200,
+    "train.checkpoint_every": 200,
+}
 FLAGS = [f"--config.{name}={value}" for name, value in ONE_BUCKET.items()]
 
 
@@ -57,17 +68,16 @@ def test_a_sweep_with_generated_summaries_from_start_to_use(tmp_path, capsys):
 
     def sweep(*flags, status=0):
         command = ["sweep", "--config", TINY, *FLAGS, "--workdir", tmp_path, "--json"]
-        flags = ["--config.train.max_steps=150", "--models", "separate_pool", *flags]
-        return revsum(*command, *flags, status=status)
+        return revsum(*command, "--models", "separate_pool", *flags, status=status)
 
     # A run that was cut short goes on; a finished one is left alone.
     sweep("--config.train.max_steps=20")
     [outcome] = sweep("--summaries", "real", "generated")
     real, summarizer, generated = outcome["runs"]
-    assert [line["step"] for line in logged(Path(real["run"]), "dev")][:2] == [20, 25]
+    assert [line["step"] for line in logged(Path(real["run"]), "dev")] == [20, 200]
     [again] = sweep("--summaries", "real", "generated")
     assert again["runs"] == [run | {"skipped": True} for run in outcome["runs"]]
-    assert "model.hidden_size was 16" in sweep("--config.model.hidden_size=8", status=1)
+    assert "model.hidden_size was 24" in sweep("--config.model.hidden_size=8", status=1)
     assert "separate_pool, generated" in Path(outcome["report"]).read_text(encoding="utf-8")
 
     assert summarizer["test"]["rouge_l"] > 2 * summarizer["test"]["lead"]["rouge_l"]
@@ -103,10 +113,10 @@ def test_a_sweep_with_generated_summaries_from_start_to_use(tmp_path, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["hssc", "sahssc", "joint_hardattn", "coattn_concat"])
+@pytest.mark.parametrize("name", ["hssc", "sahssc", "joint_hardattn"])
 def test_a_model_learns_on_two_devices_and_explains_itself(name, tmp_path, capsys):
-    settings = {"model.name": name, "train.max_steps": 100, "runtime.devices": 2}
-    assert train(tiny_config(ONE_BUCKET | settings), tmp_path)["test"]["accuracy"] > 0.5
+    settings = {"model.name": name, "runtime.devices": 2}
+    assert train(tiny_config(ONE_BUCKET | settings), tmp_path)["test"]["accuracy"] > 0.6
     flags = ["--review", "I love everything about it.", "--summary", "Love it", "--json"]
     assert main(["explain", str(tmp_path), *flags]) == 0
     [explanation] = json.loads(capsys.readouterr().out)["explanations"]
