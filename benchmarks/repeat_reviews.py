@@ -18,7 +18,7 @@ def main(out: str, *sources: str) -> None:
     shorter: list[tuple[int, str]] = []
     longer: list[tuple[int, str]] = []
     for source in sources:
-        for _, (review, summary, rating, _) in usable_reviews(source):
+        for _, (review, summary, rating, *_) in usable_reviews(source):
             line = json.dumps({"reviewText": review, "summary": summary, "overall": rating})
             words = len(review.split())
             (shorter if words < MEAN_WORDS else longer).append((words, line))

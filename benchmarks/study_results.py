@@ -9,7 +9,7 @@ adds to it, so a sweep can be gathered from several machines.
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -64,4 +64,5 @@ def _write(path: Path, records: Iterable[Record]) -> None:
 
 
 if __name__ == "__main__":
-    {"pack": pack, "unpack": unpack}[sys.argv[1]](*sys.argv[2:])
+    commands: dict[str, Callable[..., None]] = {"pack": pack, "unpack": unpack}
+    commands[sys.argv[1]](*sys.argv[2:])

@@ -6,15 +6,17 @@ The public surface is the names in `__all__`, `revsum_jax.config` and the `revsu
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from revsum_jax.errors import UserError
 
 if TYPE_CHECKING:
+    from revsum_jax.decsum.selector import Selector
     from revsum_jax.inference.predictor import Predictor
     from revsum_jax.inference.summarizer import Summarizer
 
-__all__ = ["UserError", "__version__", "load", "load_summarizer"]
+__all__ = ["UserError", "__version__", "load", "load_selector", "load_summarizer"]
 __version__ = "0.1.0"
 
 
@@ -47,3 +49,38 @@ def load_summarizer(run: str | os.PathLike[str], *, batch_size: int | None = Non
     from revsum_jax.inference.summarizer import Summarizer
 
     return Summarizer(LoadedRun(run, batch_size))
+
+
+def load_selector(
+    decision: str | os.PathLike[str] | Callable[[list[str]], Any],
+    *,
+    words: int | None = None,
+    sentences: int | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    gamma: float = 1.0,
+    beam_size: int = 4,
+    sentence_model: str | os.PathLike[str] | None = None,
+) -> Selector:
+    """DecSum, which picks the few sentences that carry many reviews to the same decision.
+
+    Args:
+        decision: A regressor's run folder, or any function from a list of texts to their scores.
+        words: The budget; 50 unless `sentences` is given.
+        sentences: A budget in sentences.
+        alpha: The weight of faithfulness to the full text's score.
+        beta: The weight of representing the spread of the sentences' scores.
+        gamma: The weight of redundancy. At 0 no sentence model is needed.
+        beam_size: How many sets the search keeps at each step.
+        sentence_model: A Sentence-BERT folder or Hugging Face name. The default,
+            all-MiniLM-L6-v2, is downloaded when it is first needed.
+    """
+    from revsum_jax.decsum.methods import Methods
+    from revsum_jax.decsum.selector import Selector, open_decision
+    from revsum_jax.decsum.settings import SENTENCE_MODEL, Settings
+
+    settings = Settings(
+        words=words, sentences=sentences, alpha=alpha, beta=beta, gamma=gamma, beam_size=beam_size
+    )
+    methods = Methods(open_decision(decision), os.fspath(sentence_model or SENTENCE_MODEL))
+    return Selector(methods, settings)

@@ -27,3 +27,4 @@ class Batch(NamedTuple):
     summary: Tokens
     labels: Array  # int32[batch], stars minus one
     rows: Array  # int32[batch], each review's index in its split, or FILLER_ROW
+    rating_shares: Array | None = None  # float32[batch, stars], where a row stands for many ratings

@@ -4,7 +4,7 @@ import socket
 
 # Before JAX or TensorFlow loads: no libtpu, no metadata server, and eight virtual devices.
 os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8", NO_GCE_CHECK="true")
-os.environ.update(no_proxy="127.0.0.1")
+os.environ.update(no_proxy="127.0.0.1", HF_HUB_DISABLE_TELEMETRY="1")
 
 import pytest
 
@@ -22,7 +22,9 @@ def session_cache(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def loopback_only(monkeypatch):
+def loopback_only(monkeypatch, request):
+    if request.node.get_closest_marker("hub"):
+        return
     resolve = socket.getaddrinfo
 
     def guarded(host, *arguments, **options):

@@ -29,7 +29,7 @@ def tiny_config(overrides=None):
 def amazon_rows(count, seed=0):
     return [
         {"asin": "B0", "reviewText": review, "overall": float(rating), "summary": summary}
-        for review, summary, rating, _ in synthetic.reviews(count, seed)
+        for review, summary, rating, *_ in synthetic.reviews(count, seed)
     ]
 
 

@@ -46,6 +46,6 @@ def typical_case(cases: list[Case]) -> Case:
 
 def _trimmed(case: Case, workload: Workload) -> Case:
     rows = [row for row in case.rows if row != FILLER_ROW]
-    review, summary, _ = workload.split
+    review, summary, *_ = workload.split
     width, summary_width = (int(texts.lengths[rows].max(initial=1)) for texts in (review, summary))
     return case._replace(width=width, summary_width=summary_width)

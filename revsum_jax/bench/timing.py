@@ -85,7 +85,7 @@ class Timer:
         seconds = epoch_mean([timing.step for timing in medians])
         rounds = [epoch_mean([each[case].step for case in self._cases]) for each in self._rounds]
         rate = self._task.config.train.batch_size / seconds
-        review, summary, _ = self._task.workload.split
+        review, summary, *_ = self._task.workload.split
         framework = CONTENDERS[self._name].framework
         return {
             "name": self._name,

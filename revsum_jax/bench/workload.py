@@ -16,6 +16,9 @@ from revsum_jax.data.records import Review
 from revsum_jax.data.text import split_words
 from revsum_jax.data.tokenizers import WordTokenizer
 from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, reservoir_sample
+from revsum_jax.errors import UserError
+from revsum_jax.models import model_class
+from revsum_jax.models.regressors import Regressor
 
 _SAMPLE_REVIEWS = 20_000
 
@@ -39,7 +42,9 @@ class Workload(NamedTuple):
 
 def build_workload(config: Config) -> Workload:
     """Needs no download: random numbers stand in for pretrained vectors."""
-    data = config.data
+    data, kind = config.data, model_class(config.model.name)
+    if kind.pretrained or issubclass(kind, Regressor):
+        raise UserError(f"bench times the study's models, and {config.model.name} is not one.")
     if data.path:
         stream = (review for _, review in usable_reviews(existing_file(data.path)))
         reviews = reservoir_sample(stream, _SAMPLE_REVIEWS)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from revsum_jax import __version__
-from revsum_jax.cli import commands, study_commands
+from revsum_jax.cli import commands, decsum_commands, study_commands
+from revsum_jax.cli.flags import FILE_HELP, add_json, count
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
 
 _OVERRIDE_PREFIX = "--config."
-_FILE_HELP = "reviews as JSON Lines, gzipped or not; - is standard input"
 
 
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
@@ -51,13 +51,13 @@ def _parser() -> argparse.ArgumentParser:
     _add_config(train)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
     _add_trace(train)
-    _add_json(train)
+    add_json(train)
 
     evaluate = command(commands.evaluate)
     _add_run_and_file(evaluate)
     _add_summarizer(evaluate)
     evaluate.add_argument("--rouge", action="store_true", help="score hssc's or sahssc's summaries")
-    _add_json(evaluate)
+    add_json(evaluate)
 
     predict = command(commands.predict)
     _add_run_and_file(predict)
@@ -66,9 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     _add_run_and_file(command(commands.summarize))
 
     inspect = command(commands.inspect)
-    inspect.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    inspect.add_argument("file", metavar="FILE", help=FILE_HELP)
     output = inspect.add_mutually_exclusive_group()
-    _add_json(output)
+    add_json(output)
     output.add_argument("--records", action="store_true", help="print the usable rows, cleaned")
 
     _add_bench_flags(command(commands.bench))
@@ -79,6 +79,9 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--out", metavar="DIR", help="where to write (<the first DIR>/report)")
 
     _add_explain_flags(command(study_commands.explain))
+
+    about = "Pick the few sentences that carry many reviews to the same predicted rating."
+    decsum_commands.add_commands(subparsers.add_parser("decsum", help=about, description=about))
     return parser
 
 
@@ -96,12 +99,12 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
     )
     sweep.add_argument("--summarizer", metavar="RUN", help="use this one, and train none")
     sweep.add_argument("--dry-run", action="store_true", help="only list the run folders")
-    _add_json(sweep)
+    add_json(sweep)
 
 
 def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
     explain.add_argument("run", metavar="RUN", help="a run folder")
-    explain.add_argument("file", metavar="FILE", nargs="?", help=_FILE_HELP)
+    explain.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
     explain.add_argument("--review", metavar="TEXT", help="one review, in place of FILE")
     explain.add_argument("--summary", metavar="TEXT", help="its summary")
     explain.add_argument(
@@ -110,7 +113,7 @@ def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
     _add_summarizer(explain)
     output = explain.add_mutually_exclusive_group()
     output.add_argument("--html", type=Path, metavar="FILE", help="write a page")
-    _add_json(output)
+    add_json(output)
 
 
 def _add_summarizer(parser: argparse.ArgumentParser) -> None:
@@ -127,12 +130,12 @@ def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
         help="time flax_stock and the PyTorch peers, or those named, or none (flax_padded alone)",
     )
     bench.add_argument("--inference", action="store_true", help="time prediction, not training")
-    bench.add_argument("--rounds", type=_count, default=3, help="timings of each bucket (3)")
+    bench.add_argument("--rounds", type=count, default=3, help="timings of each bucket (3)")
     bench.add_argument("--sweep", choices=["batch", "length", "devices"], help="what to vary")
-    bench.add_argument("--values", type=_count, nargs="+", metavar="N", help="the sweep's points")
+    bench.add_argument("--values", type=count, nargs="+", metavar="N", help="the sweep's points")
     bench.add_argument("--plot", type=Path, metavar="FILE", help="draw the sweep (png, svg, pdf)")
     _add_trace(bench)
-    _add_json(bench)
+    add_json(bench)
 
 
 def _add_trace(parser: argparse.ArgumentParser) -> None:
@@ -147,17 +150,7 @@ def _add_config(parser: argparse.ArgumentParser, **options: Any) -> None:
 
 def _add_run_and_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
-    parser.add_argument("file", metavar="FILE", help=_FILE_HELP)
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument(
-        "--batch-size", type=_count, help="reviews per device call (the run's, to 256)"
+        "--batch-size", type=count, help="reviews per device call (the run's, to 256)"
     )
-
-
-def _add_json(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
-    return int(text)

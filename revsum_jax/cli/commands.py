@@ -32,12 +32,12 @@ def train(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
-    from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, gives_ratings
+    from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, only_summarizes
 
     enable_compilation_cache()
     if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
         raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
-    if arguments.rouge or not (arguments.summarizer or gives_ratings(arguments.run)):
+    if arguments.rouge or (only_summarizes(arguments.run) and not arguments.summarizer):
         summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
         scores = evaluate_summaries(summarizer, arguments.file)
     else:
@@ -70,7 +70,7 @@ def inspect(arguments: Namespace) -> None:
     from revsum_jax.data.readers import usable_reviews
 
     if arguments.records:
-        for _, (review, summary, rating, product) in usable_reviews(arguments.file):
+        for _, (review, summary, rating, product, _) in usable_reviews(arguments.file):
             record = {"review": review, "summary": summary, "rating": rating}
             print(json.dumps(record | {"product": product} if product else record))
     else:

@@ -80,6 +80,26 @@ def study(outcome: Result) -> str:
     return f"{_table(rows)}\nThe report is {outcome['report']}"
 
 
+def comparison(result: Result) -> str:
+    columns = {
+        "mse_full": ("MSE to full text", "{:.2g}"),
+        "mse_truth": ("MSE to truth", "{:.3f}"),
+        "wasserstein": ("Wasserstein", "{:.3f}"),
+        "redundancy": ("redundancy", "{:.3f}"),
+        "sentences": ("sentences", "{:.1f}"),
+        "words": ("words", "{:.1f}"),
+    }
+    rows = [["", *(heading for heading, _ in columns.values())]] + [
+        [name, *(form.format(values[key]) for key, (_, form) in columns.items())]
+        for name, values in result["methods"].items()
+    ]
+    left_out = ", ".join(f"{count:,} {reason}" for reason, count in result["left_out"].items())
+    return (
+        f"Scored {result['count']:,} businesses or products, and left out {left_out}.\n"
+        f"The full text's MSE to the truth is {result['full_text_mse']:.3f}.\n{_table(rows)}"
+    )
+
+
 def heat_maps(explanation: Result, threshold: int, *, colour: bool) -> str:
     """Words that reach the threshold are in brackets with their score, or coloured."""
 
@@ -121,9 +141,20 @@ def _rouge_table(by_name: dict[str, Result]) -> str:
     return _table(rows)
 
 
+def _regression_table(by_name: dict[str, Result]) -> str:
+    rows = [["", "groups", "MSE", "standard error", "a constant's", "review correlation"]]
+    for name, result in by_name.items():
+        keys = ("mse", "mse_standard_error", "constant_mse", "review_correlation")
+        cells = ("" if result[key] is None else f"{result[key]:.3f}" for key in keys)
+        rows.append([name, f"{result['count']:,}", *cells])
+    return _table(rows)
+
+
 def _score_table(by_name: dict[str, Result]) -> str:
     if any("rouge_l" in result for result in by_name.values()):
         return _rouge_table(by_name)
+    if any("mse" in result for result in by_name.values()):
+        return _regression_table(by_name)
 
     def row(name: str, count: int, values: Result, interval: str = "") -> tuple[str, ...]:
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]

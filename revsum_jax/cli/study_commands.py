@@ -57,7 +57,7 @@ def explain(arguments: Namespace) -> None:
     from revsum_jax.inference.explainer import THRESHOLD, Explainer
     from revsum_jax.inference.files import every_record
     from revsum_jax.inference.inputs import as_records
-    from revsum_jax.study.pages import render
+    from revsum_jax.pages import render
 
     enable_compilation_cache()
     options = {"summarizer": arguments.summarizer, "replace_summaries": arguments.replace_summaries}

@@ -9,9 +9,10 @@ from revsum_jax.errors import UserError
 
 Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
 Count = Annotated[int, Positive]
+Even = Annotated[int, Rule("even and above 0", lambda value: value > 0 and value % 2 == 0)]
 Address = Annotated[str, Rule("like HOST:PORT", lambda value: bool(re.fullmatch(r".+:\d+", value)))]
 Pipeline = Literal["auto", "tf_data", "device"]
-Dataset = Literal["toys", "sports", "movies", "music", "marc", "synthetic"]
+Dataset = Literal["toys", "sports", "movies", "music", "marc", "yelp", "synthetic"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,9 +30,16 @@ class DataConfig:
     lowercase: bool = True
     max_review_words: Count = 256
     max_summary_words: Count = 16
+    max_tokens: Annotated[int, Rule("3 or more", lambda value: value >= 3)] = 512  # If pretrained.
     # Widths in tokens that batches are padded to; the length limit is the last bucket.
     buckets: tuple[Count, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
     pipeline: Pipeline = "auto"
+    # The rest are for DecSum's regressors, which take reviews by business or product.
+    first_reviews: Count = 10  # These predict the mean rating of the first `future_reviews`.
+    future_reviews: Count = 50
+    join_reviews: bool = False  # Whether a row is all the first reviews, or a single review.
+    business_path: str | None = None  # Yelp's; None looks beside the reviews.
+    category: str | None = "Restaurants"  # Applies where there is a business file.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -51,6 +59,8 @@ class ModelConfig:
     extractive_weight: Annotated[float, NonNegative] = 1.0  # Of hard attention's extra loss.
     beam_size: Count = 4  # The pointer-generator's, as is the next.
     coverage_after_epochs: Annotated[float, NonNegative] = 0.0
+    pretrained: str | None = None  # A transformer's checkpoint: a Hugging Face name or a folder.
+    attention_window: Even | None = None  # Longformer's. None takes the checkpoint's, or 512.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -116,6 +126,11 @@ class Config:
             raise UserError(
                 f"model.heads ({model.heads}) must divide the states' width, "
                 f"twice model.hidden_size ({2 * model.hidden_size})."
+            )
+        if data.first_reviews > data.future_reviews:
+            raise UserError(
+                f"data.first_reviews ({data.first_reviews}) can't exceed data.future_reviews "
+                f"({data.future_reviews}), which counts them too."
             )
         if (data.dev_path or data.test_path) and not all(
             (data.path, data.dev_path, data.test_path)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from revsum_jax.batch import FILLER_ROW, PADDING_ID, Array, Batch, Tokens
+from revsum_jax.batch import FILLER_ROW, PADDING_ID, STARS, Array, Batch, Tokens
 from revsum_jax.data.records import Review
 from revsum_jax.data.vocabulary import TokenLists, Vocabulary
 
@@ -24,6 +24,7 @@ class Split(NamedTuple):
     review: Texts
     summary: Texts
     labels: Array  # int32[texts], stars minus one
+    rating_shares: Array | None = None  # float32[texts, stars]
 
 
 def gather_batch(split: Split, rows: Array, review_width: int, summary_width: int) -> Batch:
@@ -38,8 +39,9 @@ def gather_batch(split: Split, rows: Array, review_width: int, summary_width: in
         indices = xp.where(inside, texts.starts[rows][..., None] + positions, last)
         return Tokens(texts.tokens[indices].astype(xp.int32), lengths)
 
-    labels = xp.where(real, split.labels[rows], 0)
-    return Batch(pad(split.review, review_width), pad(split.summary, summary_width), labels, rows)
+    texts = pad(split.review, review_width), pad(split.summary, summary_width)
+    shares = None if split.rating_shares is None else split.rating_shares[rows]
+    return Batch(*texts, xp.where(real, split.labels[rows], 0), rows, shares)
 
 
 def encode_split(vocabulary: Vocabulary, reviews: Sequence[Review]) -> Split:
@@ -49,7 +51,9 @@ def encode_split(vocabulary: Vocabulary, reviews: Sequence[Review]) -> Split:
         _texts(_flatten([*ids, [PADDING_ID]], dtype), _lengths(ids))
         for ids in vocabulary.encode(reviews)
     )
-    return Split(review, summary, np.array([r.rating - 1 for r in reviews], np.int32))
+    labels = np.array([each.rating - 1 for each in reviews], np.int32)
+    shares = np.array([each.rating_shares for each in reviews], np.float32)
+    return Split(review, summary, labels, shares if shares.size else None)
 
 
 def append_split(prefix: Path, split: Split) -> None:
@@ -60,6 +64,8 @@ def append_split(prefix: Path, split: Split) -> None:
             file.write(texts.tokens.tobytes())
         _append(prefix.with_suffix(f".{field}.lengths"), texts.lengths)
     _append(prefix.with_suffix(".labels"), split.labels)
+    if split.rating_shares is not None:
+        _append(prefix.with_suffix(".shares"), split.rating_shares)
 
 
 def map_split(prefix: Path, vocabulary: Vocabulary) -> Split:
@@ -71,7 +77,12 @@ def map_split(prefix: Path, vocabulary: Vocabulary) -> Split:
         )
         for field in ("review", "summary")
     )
-    return Split(review, summary, np.fromfile(prefix.with_suffix(".labels"), np.int32))
+    labels, path = (
+        np.fromfile(prefix.with_suffix(".labels"), np.int32),
+        prefix.with_suffix(".shares"),
+    )
+    shares = np.fromfile(path, np.float32).reshape(len(labels), STARS) if path.exists() else None
+    return Split(review, summary, labels, shares)
 
 
 def split_digest(split: Split) -> str:

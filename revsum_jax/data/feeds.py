@@ -4,9 +4,10 @@ import importlib.util
 from collections.abc import Generator, Iterable, Iterator
 
 import jax
+import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from revsum_jax.batch import Batch, Tokens
+from revsum_jax.batch import Batch
 from revsum_jax.config.schema import Pipeline
 from revsum_jax.data.arrays import Split, gather_batch
 from revsum_jax.data.plan import Dispatch
@@ -43,15 +44,17 @@ def tf_data_feed(split: Split, dispatches: Iterable[Dispatch], sharding: NamedSh
     """Gathers this host's rows on tf.data's threads, ahead of the device, from the disk."""
     from revsum_jax.data.tensorflow import tf
 
-    def gathered() -> Iterator[tuple[int, int, Batch]]:
+    def gathered() -> Iterator[tuple[object, ...]]:
         for steps, rows, *widths in dispatches:
-            yield steps.start, steps.stop, gather_batch(split, own_rows(rows), *widths)
+            batches = gather_batch(split, own_rows(rows), *widths)
+            yield steps.start, steps.stop, *jax.tree.leaves(batches)
 
-    ints = tf.TensorSpec(None, tf.int32)
-    batches = Batch(Tokens(ints, ints), Tokens(ints, ints), ints, ints)
-    dataset = tf.data.Dataset.from_generator(gathered, output_signature=(ints, ints, batches))
-    for start, stop, batches in dataset.prefetch(8).as_numpy_iterator():
-        yield range(start, stop), place(batches, sharding)
+    examples, structure = jax.tree.flatten(gather_batch(split, np.zeros(1, np.int32), 1, 1))
+    dtypes = (np.int32, np.int32, *(example.dtype for example in examples))
+    signature = tuple(tf.TensorSpec(None, dtype) for dtype in dtypes)
+    dataset = tf.data.Dataset.from_generator(gathered, output_signature=signature)
+    for start, stop, *arrays in dataset.prefetch(8).as_numpy_iterator():
+        yield range(start, stop), place(jax.tree.unflatten(structure, arrays), sharding)
 
 
 FEEDS = {"device": device_feed, "tf_data": tf_data_feed}

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from revsum_jax.batch import FILLER_ROW, Array, Batch
@@ -18,12 +19,21 @@ class Shapes(NamedTuple):
     batch_size: int
     review_widths: tuple[int, ...]  # Ascending.
     summary_width: int
+    batch_tokens: int | None = None  # In inference, wide batches get fewer rows to stay within it.
 
     @classmethod
     def of(cls, batch_size: int, buckets: Sequence[int], vocabulary: Vocabulary) -> "Shapes":
         limit = vocabulary.review_limit
         widths = sorted({min(width, limit) for width in (*buckets, limit)})
         return cls(batch_size, tuple(widths), vocabulary.summary_limit)
+
+    @classmethod
+    def by_tokens(
+        cls, buckets: Sequence[int], vocabulary: Vocabulary, on_cpu: int = 4096
+    ) -> "Shapes":
+        """For texts of very different lengths. An accelerator needs more at once to be busy."""
+        tokens = on_cpu if jax.default_backend() == "cpu" else 16 * on_cpu
+        return cls.of(tokens, buckets, vocabulary)._replace(batch_tokens=tokens)
 
     def width_for(self, lengths: Array) -> np.ndarray:
         """The narrowest bucket that holds each length."""
@@ -121,7 +131,8 @@ def _inference_plan(split: Split, shapes: Shapes) -> Iterator[PlannedBatch]:
     # No row leaves its own bucket, so even its rounding is the same among any batch mates.
     widths = shapes.width_for(split.review.lengths)
     for width in shapes.review_widths:
-        for rows in _cut(np.flatnonzero(widths == width), shapes.batch_size):
+        size = max(1, shapes.batch_tokens // width) if shapes.batch_tokens else shapes.batch_size
+        for rows in _cut(np.flatnonzero(widths == width), size):
             yield PlannedBatch(rows, width)
 
 

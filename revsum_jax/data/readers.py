@@ -1,4 +1,4 @@
-"""Streams rows from JSON Lines files in the Amazon 2014 and MARC layouts."""
+"""Streams rows from JSON Lines files in the Amazon 2014, MARC and Yelp layouts."""
 
 import gzip
 import itertools
@@ -18,11 +18,12 @@ from revsum_jax.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-# Amazon 2014, MARC, and what `revsum inspect --records` writes.
-_REVIEW_FIELDS = ("reviewText", "review_body", "review")
+# Amazon 2014, MARC, Yelp, and what `revsum inspect --records` writes.
+_REVIEW_FIELDS = ("reviewText", "review_body", "review", "text")
 _SUMMARY_FIELDS = ("summary", "review_title")
 _RATING_FIELDS = ("overall", "stars", "rating")
-_PRODUCT_FIELDS = ("asin", "product_id", "product")
+_PRODUCT_FIELDS = ("asin", "product_id", "business_id", "product")
+_DATE_FIELDS = ("unixReviewTime", "date")
 _LAYOUT_ROWS = 1000  # How far to look for a review field before calling the layout unknown.
 
 # A raw tab may stand inside a string, and NaN is how pandas spells a missing value.
@@ -55,14 +56,19 @@ def usable_reviews(
         logger.warning("Skipped rows of %s: %s.", path, skipped)
 
 
-def read_rows(path: str | os.PathLike[str]) -> Iterator[Row]:
+def read_rows(path: str | os.PathLike[str], *, needs_summaries: bool = True) -> Iterator[Row]:
     """One row per non-blank line, in order. "-" is standard input; "*.gz" is decompressed."""
-    parsed = ((number, _parse(line)) for number, line in read_lines(path))
+    parsed = read_objects(path)
     head = list(itertools.islice(parsed, _LAYOUT_ROWS))
     if head:
-        _check_layout(path, [fields for _, fields in head if fields is not None])
+        _check_layout(path, [fields for _, fields in head if fields is not None], needs_summaries)
     for number, fields in itertools.chain(head, parsed):
         yield _row(number, fields)
+
+
+def read_objects(path: str | os.PathLike[str]) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each non-blank line's number, and its fields unless it isn't a JSON object."""
+    return ((number, _parse(line)) for number, line in read_lines(path))
 
 
 def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
@@ -93,7 +99,7 @@ def _parse(line: str) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
-def _check_layout(path: object, head: list[dict[str, Any]]) -> None:
+def _check_layout(path: object, head: list[dict[str, Any]], needs_summaries: bool) -> None:
     if not head:
         raise UserError(f"{path} is not JSON Lines: each line must be one JSON object.")
     names = {name for fields in head for name in fields}
@@ -104,7 +110,7 @@ def _check_layout(path: object, head: list[dict[str, Any]]) -> None:
     found = f"Its fields are: {', '.join(map(repr, sorted(names)[:30]))}."
     if names.isdisjoint(_REVIEW_FIELDS):
         raise UserError(f"{path} has no review field ({', '.join(_REVIEW_FIELDS)}). {found}")
-    if names.isdisjoint(_SUMMARY_FIELDS):
+    if needs_summaries and names.isdisjoint(_SUMMARY_FIELDS):
         logger.warning("%s has no summary field (%s). %s", path, ", ".join(_SUMMARY_FIELDS), found)
 
 
@@ -118,11 +124,12 @@ def _row(line: int, fields: dict[str, Any] | None) -> Row:
     given_rating = _first(fields, _RATING_FIELDS)
     product = _first(fields, _PRODUCT_FIELDS)
     content = Review(review, summary, _stars(given_rating), "" if product is None else str(product))
+    problem = None
     if not review:
-        return Row(line, content, "missing_review")
-    if not content.rating:
-        return Row(line, content, "missing_rating" if given_rating is None else "invalid_rating")
-    return Row(line, content, None)
+        problem = "missing_review"
+    elif not content.rating:
+        problem = "missing_rating" if given_rating is None else "invalid_rating"
+    return Row(line, content, problem, _first(fields, _DATE_FIELDS), fields.get("review_id"))
 
 
 def _first(fields: dict[str, Any], names: tuple[str, ...]) -> Any:

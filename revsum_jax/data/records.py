@@ -15,12 +15,16 @@ class Review(NamedTuple):
     summary: str
     rating: int = 0  # 1 to 5; 0 where the row has no usable rating.
     product: str = ""  # Its id, where the file has one.
+    rating_shares: tuple[float, ...] = ()  # By star, where the row stands for many ratings.
 
 
 class Row(NamedTuple):
     line: int
     content: Review | None  # None where the line couldn't be parsed.
     problem: str | None  # Why training and evaluation skip it.
+    # As in the file. These two put a product's reviews in order.
+    date: object = None
+    id: object = None
 
 
 @dataclasses.dataclass
@@ -34,11 +38,14 @@ class Skipped:
         """Passes on the usable reviews and counts the other rows."""
         for row in rows:
             if row.problem:
-                self.counts[row.problem] += 1
-                if self.counts[row.problem] <= _LINES_SHOWN:
-                    self.first_lines.setdefault(row.problem, []).append(row.line)
+                self.count(row.problem, row.line)
             elif row.content:
                 yield row.content
+
+    def count(self, problem: str, line: int) -> None:
+        self.counts[problem] += 1
+        if self.counts[problem] <= _LINES_SHOWN:
+            self.first_lines.setdefault(problem, []).append(line)
 
     def __str__(self) -> str:
         return "; ".join(

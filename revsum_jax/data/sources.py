@@ -26,6 +26,7 @@ class Source(NamedTuple):
     identity: object  # JSON that changes whenever the reviews or their split would.
     read: Callable[[], Iterator[tuple[str, Review]]]  # Streams (split, review), again and again.
     vocabulary_from: "Source | None" = None  # The reviews that this one was made from.
+    group_splits: Callable[[], dict[str, str]] | None = None  # By id, if split by business.
 
 
 def open_source(config: DataConfig) -> Source:
@@ -37,8 +38,9 @@ def open_source(config: DataConfig) -> Source:
         return Source("synthetic", ["synthetic", config.split_seed], lambda: _synthetic(config))
     if config.dataset == "marc":
         raise UserError(_MARC_HELP)
-    if config.dataset is None:
+    if config.dataset in (None, "yelp"):
         raise UserError("This config names no reviews. Pass --config.data.path=FILE.")
+    assert config.dataset
     return _snap(config.dataset, config)
 
 

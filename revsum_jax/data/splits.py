@@ -1,6 +1,6 @@
 """Divides one file's rows among dev, test and train."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from revsum_jax.errors import UserError
 SPLITS = ("train", "dev", "test")
 PAPER_HOLDOUT = 1000
 _MAX_RANDOM_HOLDOUT = 5000
+_MIN_GROUPS = 16  # Gives three to dev, where a line is fitted.
 
 
 def paper_split(index: int) -> str:
@@ -28,3 +29,18 @@ def random_split(row_count: int, seed: int) -> Callable[[int], str]:
     held_out = dict.fromkeys(order[:size].tolist(), "dev")
     held_out |= dict.fromkeys(order[size : 2 * size].tolist(), "test")
     return lambda index: held_out.get(index, "train")
+
+
+def group_split(ids: Collection[str], seed: int, reviews_each: int) -> dict[str, str]:
+    """64% to train, 16% to dev and 20% to test, as Hsu and Tan 2021, whatever the ids' order."""
+    if len(ids) < _MIN_GROUPS:
+        raise UserError(
+            f"Only {len(ids)} businesses or products have {reviews_each} rated reviews, and a "
+            f"split needs {_MIN_GROUPS}. Lower data.future_reviews, or check data.category."
+        )
+    test, dev = round(0.2 * len(ids)), round(0.16 * len(ids))
+    places = np.random.RandomState(seed).permutation(len(ids))
+    return {
+        name: "test" if place < test else "dev" if place < test + dev else "train"
+        for name, place in zip(sorted(ids), places, strict=True)
+    }

@@ -1,4 +1,4 @@
-"""Text to token ids: SentencePiece subwords, or whole words for pretrained vectors."""
+"""Text to token ids: SentencePiece, whole words for GloVe, or a pretrained model's own."""
 
 import io
 import json
@@ -13,8 +13,6 @@ from revsum_jax.errors import UserError
 
 
 class Tokenizer(Protocol):
-    """Id 0 is padding, which no text encodes to."""
-
     filename: ClassVar[str]
 
     def __init__(self, serialized: bytes) -> None: ...
@@ -90,6 +88,30 @@ class WordTokenizer:
         return [list(filter(None, map(self._ids.get, split_words(text)))) for text in texts]
 
 
+class HubTokenizer:
+    """A Hugging Face `tokenizer.json`. The model adds the start and end tokens itself."""
+
+    filename: ClassVar[str] = "tokenizer.json"
+
+    def __init__(self, serialized: bytes) -> None:
+        import tokenizers  # The other two work where it isn't installed.
+
+        self.serialized = serialized
+        self._tokenizer = tokenizers.Tokenizer.from_buffer(serialized)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # "[SEP]" in a review is text.
+        self.vocab_size: int = self._tokenizer.get_vocab_size()
+        self.start_id, self.end_id = self._tokenizer.encode("").ids
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """A line break, which cleaned text doesn't have, becomes the end token."""
+        lines = [text.split("\n") for text in texts]
+        flat = [line for own in lines for line in own]
+        encoded = iter(self._tokenizer.encode_batch_fast(flat, add_special_tokens=False))
+        return [[n for _ in own for n in (*next(encoded).ids, self.end_id)][:-1] for own in lines]
+
+
 TOKENIZERS: dict[str, type[Tokenizer]] = {
-    tokenizer.filename: tokenizer for tokenizer in (SubwordTokenizer, WordTokenizer)
+    tokenizer.filename: tokenizer for tokenizer in (SubwordTokenizer, WordTokenizer, HubTokenizer)
 }

@@ -17,9 +17,17 @@ from etils import epath
 from revsum_jax.config import DataConfig
 from revsum_jax.data.records import Review
 from revsum_jax.data.text import split_words
-from revsum_jax.data.tokenizers import TOKENIZERS, SubwordTokenizer, Tokenizer, WordTokenizer
+from revsum_jax.data.tokenizers import (
+    TOKENIZERS,
+    HubTokenizer,
+    SubwordTokenizer,
+    Tokenizer,
+    WordTokenizer,
+)
 from revsum_jax.data.vectors import read_vectors
 from revsum_jax.errors import UserError
+from revsum_jax.pretrained.architecture import Architecture, read_architecture
+from revsum_jax.pretrained.files import model_file
 
 Item = TypeVar("Item")
 TokenLists = list[list[int]]
@@ -29,6 +37,7 @@ _SAMPLE_REVIEWS = 100_000
 _SAMPLE_CHARACTERS = 1000
 _LIMIT_HEADROOM = 1.1  # For texts with more rare words than the average one.
 _MAX_PIECES_PER_WORD = 4  # Scripts written without spaces would otherwise ask for thousands.
+_PRETRAINED_SUMMARY_TOKENS = 24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Vocabulary:
     summary_limit: int
     vectors: np.ndarray | None = None  # float32[vocab_size, width]
     coverage: dict[str, float] | None = None  # Share of training "tokens" and "words" with vectors.
+    architecture: Architecture | None = None  # Of the transformer that the tokenizer came with.
 
     def encode(self, reviews: Sequence[Review]) -> tuple[TokenLists, TokenLists]:
         """The reviews' ids and the summaries' ids, cut to the limits."""
@@ -55,6 +65,8 @@ class Vocabulary:
         digest.update(f"{self.review_limit} {self.summary_limit}".encode())
         if self.vectors is not None:
             digest.update(self.vectors.data)
+        if self.architecture:
+            digest.update(json.dumps(dataclasses.astuple(self.architecture)).encode())
         return digest.hexdigest()
 
     def save(self, folder: Path | epath.Path) -> None:
@@ -69,6 +81,7 @@ class Vocabulary:
             "summary_limit": self.summary_limit,
             "has_vectors": self.vectors is not None,
             "coverage": self.coverage,
+            "architecture": self.architecture and dataclasses.asdict(self.architecture),
             "digest": self.digest(),
         }
         (folder / "vocabulary.json").write_text(json.dumps(description, indent=2))
@@ -78,7 +91,7 @@ class Vocabulary:
         try:
             description = json.loads((folder / "vocabulary.json").read_bytes())
             filename = description["tokenizer"]
-            vectors = None
+            vectors, sizes = None, description.get("architecture")
             if description["has_vectors"]:
                 vectors = np.load(io.BytesIO((folder / "vectors.npy").read_bytes()))
             vocabulary = cls(
@@ -87,10 +100,11 @@ class Vocabulary:
                 description["summary_limit"],
                 vectors,
                 description["coverage"],
+                Architecture.from_json(sizes) if sizes else None,
             )
             if vocabulary.digest() != description["digest"]:
                 raise ValueError("its files have changed since they were saved")
-        except (OSError, ValueError, KeyError, RuntimeError, EOFError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError) as error:
             raise UserError(f"The vocabulary in {folder} is damaged: {error}.") from error
         return vocabulary
 
@@ -131,6 +145,22 @@ def learn_words(
             "words": len(covered) / len(counts),
         },
     )
+
+
+def pretrained_vocabulary(
+    model: str, max_tokens: int, *, sliding: bool = False, window: int | None = None
+) -> Vocabulary:
+    """A checkpoint's own. Only with a `sliding` window may `max_tokens` exceed its positions."""
+    path = model_file(model, HubTokenizer.filename)
+    try:
+        tokenizer = HubTokenizer(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is not a tokenizer of BERT's kind: {error}.") from error
+    architecture = read_architecture(model, tokenizer.start_id, tokenizer.end_id)
+    if sliding:
+        architecture = architecture.as_longformer(max_tokens, window)
+    limit = min(max_tokens, architecture.positions) - 2
+    return Vocabulary(tokenizer, limit, _PRETRAINED_SUMMARY_TOKENS, architecture=architecture)
 
 
 def reservoir_sample(items: Iterable[Item], size: int) -> list[Item]:

@@ -20,8 +20,9 @@ from revsum_jax.rouge import summary_scores
 from revsum_jax.runs.folder import RunFolder
 
 
-def gives_ratings(run: str | os.PathLike[str]) -> bool:
-    return issubclass(model_class(RunFolder(run).read_manifest().config.model.name), Classifier)
+def only_summarizes(run: str | os.PathLike[str]) -> bool:
+    kind = model_class(RunFolder(run).read_manifest().config.model.name)
+    return kind.writes_summaries and not issubclass(kind, Classifier)
 
 
 def every_record(path: str | os.PathLike[str]) -> Iterator[Review]:

@@ -41,12 +41,13 @@ class LoadedRun:
             vocabulary.tokenizer.vocab_size,
             vocabulary.vectors,
             compute_for(_runtime_here(config)),
+            vocabulary.architecture,
         )
         like = {"params": jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))}
         with Checkpoints(folder.checkpoints) as checkpoints:
             step = checkpoints.step_to_use()
         variables = load_checkpoint(folder.checkpoints, step, like) | frozen
-        self._variables = jax.device_put(variables, jax.local_devices()[0])
+        self.variables = jax.device_put(variables, jax.local_devices()[0])
 
     def compiled(self, method: str) -> Callable[[Batch], Any]:
         """One of the model's methods, compiled once for each shape of batch."""
@@ -55,11 +56,11 @@ class LoadedRun:
         def forward(variables: Tree, batch: Batch) -> Any:
             return self.model.apply(variables, batch, method=method)
 
-        return functools.partial(forward, self._variables)
+        return functools.partial(forward, self.variables)
 
     def digest(self) -> str:
         """Changes whenever the outputs would, wherever the folder is."""
-        weights = checksum(jax.device_get(self._variables["params"]))
+        weights = checksum(jax.device_get(self.variables["params"]))
         return cache_key([weights, self.vocabulary.digest(), self.model.config.beam_size])
 
 

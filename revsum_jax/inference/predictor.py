@@ -26,9 +26,10 @@ class Predictor:
         self, run: LoadedRun, summarizer: Summarizer | None = None, *, replace: bool = False
     ) -> None:
         if not isinstance(run.model, Classifier):
+            use = "summarize` or as a --summarizer" if run.model.writes_summaries else "decsum`"
             raise UserError(
-                f"{run.name} is a summarizer and gives no ratings. Use it with `revsum summarize` "
-                "or as a --summarizer."
+                f"{run.name} is a {run.model.config.name} model and gives no ratings of single "
+                f"reviews. Use it with `revsum {use}."
             )
         if replace and not summarizer:
             raise UserError("Replacing the summaries takes a --summarizer.")

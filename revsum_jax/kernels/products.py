@@ -1,5 +1,7 @@
 """Matrix products in the forms that XLA runs fastest. All are summed in float32."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
@@ -25,6 +27,29 @@ def transpose(matrix: jax.Array) -> jax.Array:
         return from_bits(flat.reshape(matrix.shape[::-1]), matrix.dtype)
 
     return jax.lax.platform_dependent(matrix, cpu=copy, default=jnp.transpose)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def affine(dtype: DTypeLike, inputs: jax.Array, weights: jax.Array, bias: jax.Array) -> jax.Array:
+    """`inputs @ weights + bias` over [time, batch], with operands of `dtype` both ways."""
+    return _affine_forward(dtype, inputs, weights, bias)[0]
+
+
+def _affine_forward(
+    dtype: DTypeLike, inputs: jax.Array, weights: jax.Array, bias: jax.Array
+) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+    operands = inputs.astype(dtype), weights.astype(dtype)
+    return product(*operands) + bias, operands
+
+
+def _affine_backward(
+    dtype: DTypeLike, operands: tuple[jax.Array, jax.Array], d_outputs: jax.Array
+) -> tuple[jax.Array, ...]:
+    (inputs, weights), d_outputs = operands, d_outputs.astype(dtype)
+    return product(d_outputs, transpose(weights)), *affine_gradients(inputs, d_outputs)
+
+
+affine.defvjp(_affine_forward, _affine_backward)
 
 
 def affine_gradients(inputs: jax.Array, d_outputs: jax.Array) -> tuple[jax.Array, jax.Array]:

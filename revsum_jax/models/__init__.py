@@ -13,12 +13,15 @@ from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.embedding import FROZEN, Embedding
 from revsum_jax.models.base import Model
 from revsum_jax.models.co_attention import CoAttention
+from revsum_jax.models.extractor import Extractor
 from revsum_jax.models.hard_attention import HardAttention
 from revsum_jax.models.hssc import HSSC
 from revsum_jax.models.pointer_generator import PointerGenerator
 from revsum_jax.models.pooling import AveragePooling, SelfAttention
+from revsum_jax.models.regressors import BiLSTMRegressor, Longformer
 from revsum_jax.models.review_centric import ReviewCentric
 from revsum_jax.models.sahssc import SAHSSC
+from revsum_jax.pretrained.architecture import Architecture
 
 Tree = dict[str, Any]
 
@@ -40,6 +43,9 @@ MODELS: dict[str, partial[Any]] = {
     "hssc": partial(HSSC),
     "sahssc": partial(SAHSSC),
     "pointer_generator": partial(PointerGenerator),
+    "bilstm_regressor": partial(BiLSTMRegressor),
+    "longformer": partial(Longformer),
+    "extractor": partial(Extractor),
 }
 
 
@@ -54,21 +60,30 @@ def layers_of(config: ModelConfig) -> int:
 
 
 def check_model(config: Config) -> None:
-    if model_class(config.model.name).writes_summaries and config.data.vectors:
-        raise UserError(
-            f"{config.model.name} writes summaries, which takes SentencePiece. "
-            "Pass --config.data.vectors=none."
-        )
+    name, kind = config.model.name, model_class(config.model.name)
+    if config.data.vectors and (kind.writes_summaries or kind.pretrained):
+        raise UserError(f"{name} works on subwords, not GloVe. Pass --config.data.vectors=none.")
+    if kind.pretrained and not config.model.pretrained:
+        raise UserError(f"{name} needs a checkpoint. Pass --config.model.pretrained=NAME.")
+    if config.model.pretrained and not kind.pretrained:
+        raise UserError(f"{name} takes no checkpoint. Pass --config.model.pretrained=none.")
 
 
 def build_model(
-    config: ModelConfig, vocab_size: int, vectors: np.ndarray | None, compute: Compute
+    config: ModelConfig,
+    vocab_size: int,
+    vectors: np.ndarray | None,
+    compute: Compute,
+    architecture: Architecture | None = None,
 ) -> tuple[Model, Tree]:
     """The model, and the variables it needs besides "params": any frozen table."""
     model_class(config.name)
     frozen = vectors is not None and config.freeze_vectors
     features = config.embedding_size if vectors is None else vectors.shape[1]
-    model = MODELS[config.name](config, Embedding(vocab_size, features, frozen), compute)
+    if architecture:
+        vocab_size, features = architecture.vocab_size, architecture.width
+    embedding = Embedding(vocab_size, features, frozen)
+    model = MODELS[config.name](config, embedding, compute, architecture)
     return model, {FROZEN: {"embedding": {"table": vectors}}} if frozen else {}
 
 

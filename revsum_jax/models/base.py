@@ -11,9 +11,12 @@ import optax
 from revsum_jax.batch import STARS, Batch, Tokens
 from revsum_jax.config import ModelConfig
 from revsum_jax.kernels import Inputs
+from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.bilstm import BiLSTM, Compute
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.embedding import Embedding
+from revsum_jax.layers.transformer import Encoder, with_ends
+from revsum_jax.pretrained.architecture import Architecture
 
 Text = Literal["review", "summary", "joint"]
 
@@ -41,13 +44,19 @@ class Model(nn.Module):
     config: ModelConfig
     embedding: Embedding
     compute: Compute
+    architecture: Architecture | None  # For a `pretrained` model.
 
     default_layers: ClassVar[int] = 1
     reported: ClassVar[tuple[str, ...]] = ()  # The keys of `Objective.reported`.
     writes_summaries: ClassVar[bool] = False
+    needs_summaries: ClassVar[bool] = False  # In training.
+    pretrained: ClassVar[bool] = False  # Whether it starts from `model.pretrained`.
+    sliding_window: ClassVar[bool] = False
 
     @property
     def layers(self) -> int:
+        if self.architecture:
+            return self.architecture.layers
         return self.config.layers or self.default_layers
 
     def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
@@ -73,12 +82,30 @@ class Model(nn.Module):
     def encode(self, text: Text, batch: Batch, *, train: bool) -> tuple[jax.Array, jax.Array]:
         """A text's [time, batch, 2 * hidden] states from a stack of BiLSTMs, and its lengths."""
         ids, lengths = map(jnp.asarray, tokens_of(batch, text))
-        inputs: Inputs = self.embedding(ids)
+        return self.stacked_bilstms(text, self.embedding(ids), lengths, batch, train=train), lengths
+
+    def stacked_bilstms(
+        self, text: Text, inputs: Inputs, lengths: jax.Array, batch: Batch, *, train: bool
+    ) -> jax.Array:
         for layer in range(self.layers):
-            inputs = states = self.bilstm(
-                f"{text}_lstm_{layer}", inputs, lengths, batch, train=train
-            )
-        return states, lengths
+            inputs = self.bilstm(f"{text}_lstm_{layer}", inputs, lengths, batch, train=train)
+        return as_array(inputs)
+
+    def transform(
+        self, batch: Batch, presence: jax.Array | None = None, *, train: bool
+    ) -> tuple[jax.Array, jax.Array]:
+        """The pretrained `Encoder` over the review, between a start and an end token."""
+        assert self.architecture
+        ids, lengths = map(jnp.asarray, with_ends(batch.review, self.architecture))
+        embedded = as_array(self.embedding(ids))
+        if presence is not None:
+            inside = jnp.arange(presence.shape[1]) < batch.review.lengths[:, None]
+            scales = jnp.pad(jnp.where(inside, presence, 1), ((0, 0), (1, 1)), constant_values=1)
+            embedded *= scales.T[..., None]
+        encoder = Encoder(
+            self.architecture, self.compute.dtype, self.config.dropout, name="encoder"
+        )
+        return encoder(embedded, lengths, jnp.asarray(batch.rows), train=train)
 
 
 class Rating(NamedTuple):

@@ -19,7 +19,7 @@ class Encoded(NamedTuple):
 
 
 class MultiTask(Classifier):
-    writes_summaries = True
+    needs_summaries = writes_summaries = True
 
     def summarize(self, batch: Batch) -> jax.Array:
         summary = self(batch, train=False).summary

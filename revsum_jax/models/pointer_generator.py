@@ -30,7 +30,7 @@ class _Emitted(NamedTuple):
 
 class PointerGenerator(Model):
     reported = ("coverage_loss",)
-    writes_summaries = True
+    needs_summaries = writes_summaries = True
 
     def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
         covering = epochs_done >= self.config.coverage_after_epochs

@@ -37,6 +37,8 @@ class RunFolder:
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
         self.predictions = self.path / "test_predictions.jsonl"
+        self.calibration = self.path / "calibration.json"
+        self.groups = self.path / "groups.json"
         self._claim: str | None = None
 
     @contextlib.contextmanager
@@ -45,7 +47,7 @@ class RunFolder:
 
         Object storage has no such lock, so there the newest job wins; see `check_claim`.
         """
-        owned = [self.vocabulary, self.checkpoints, self.corpus]
+        owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
         if not self.manifest.exists() and (clash := next((p for p in owned if p.exists()), None)):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from revsum_jax.models import MODELS, model_class
+from revsum_jax.models.base import Classifier
 
 REFERENCE = "review_centric"
 SUMMARIZER = "pointer_generator"
@@ -20,7 +21,8 @@ class Variant(NamedTuple):
 
 # Two baselines as deep as the review-centric model, so that depth isn't mistaken for design.
 _DEEP = (Variant("joint_pool", 2), Variant("coattn_concat", 2))
-VARIANTS = {variant.name: variant for variant in (*map(Variant, MODELS), *_DEEP)}
+_NAMES = [*(name for name in MODELS if issubclass(model_class(name), Classifier)), SUMMARIZER]
+VARIANTS = {variant.name: variant for variant in (*map(Variant, _NAMES), *_DEEP)}
 
 # In the paper's order.
 TABLE_3 = (

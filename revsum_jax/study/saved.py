@@ -99,7 +99,9 @@ def _run_folders(path: epath.Path, depth: int) -> Iterator[RunFolder]:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder.")
     folder = RunFolder(path)
-    if folder.results.exists() and folder.predictions.exists():
+    if folder.groups.exists():
+        logger.warning("Left out %s, which `revsum decsum evaluate` reports on.", path)
+    elif folder.results.exists() and folder.predictions.exists():
         yield folder
     elif folder.manifest.exists():
         logger.warning("Left out %s, which hasn't finished.", path)

@@ -16,7 +16,7 @@ from revsum_jax.models import model_class
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.study.design import SUMMARIZER, TABLE_4, VARIANTS
 from revsum_jax.training.experiment import run_experiment
-from revsum_jax.training.generated import source_for
+from revsum_jax.training.inputs import source_for
 from revsum_jax.training.resume import reopen_run
 
 logger = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ def _finished(config: Config, folder: RunFolder) -> dict[str, Any] | None:
     """The results, if the folder has done just what is asked. Other settings are refused."""
     if not (folder.results.exists() and folder.predictions.exists()):
         return None
-    reopen_run(config, source_for(config.data), folder)
+    reopen_run(config, source_for(config), folder)
     done, asked = folder.read_manifest().config.train, config.train
     same_length = (done.epochs, done.max_steps) == (asked.epochs, asked.max_steps)
     return json.loads(folder.results.read_bytes()) if same_length else None

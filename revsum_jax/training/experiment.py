@@ -19,10 +19,11 @@ from revsum_jax.data.plan import Shapes, TrainingPlan
 from revsum_jax.errors import UserError
 from revsum_jax.models import Tree, check_model
 from revsum_jax.models.compute import check_backend, compute_for
+from revsum_jax.pretrained.weights import read_weights
 from revsum_jax.runs.checkpoints import Checkpoints, Trees, load_checkpoint, recover_newest
 from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.sharding import DataParallel
-from revsum_jax.training.generated import source_for
+from revsum_jax.training.inputs import source_for
 from revsum_jax.training.loop import Loop
 from revsum_jax.training.preparation import (
     Prepared,
@@ -51,7 +52,7 @@ def run_experiment(
     folder = RunFolder(workdir)
     if not cluster.is_leader():
         return _train_and_score(prepare_as_follower(config, folder), parallel, folder, None)
-    source = source_for(config.data)
+    source = source_for(config)
     with folder.lock():
         prepared = prepare_as_leader(config, source, folder, parallel)
         results = _train_and_score(prepared, parallel, folder, trace_dir)
@@ -78,14 +79,16 @@ def _train_and_score(
     plan = TrainingPlan(splits["train"], shapes, config.seed, config.train.bucket_run)
     compute = compute_for(config.runtime)
     trainer = Trainer(config, parallel, compute, vocabulary, plan.steps_per_epoch)
-    if trainer.model.writes_summaries and not all(s.summary.lengths.any() for s in splits.values()):
-        raise UserError(
-            f"{config.model.name} learns to write summaries, and {data_name} lacks them."
-        )
+    if trainer.model.needs_summaries and not all(s.summary.lengths.any() for s in splits.values()):
+        raise UserError(f"{config.model.name} learns from summaries, and {data_name} lacks them.")
     task, dev, test = task_for(config, vocabulary), corpus.held_out("dev"), corpus.held_out("test")
 
-    def score_dev(params: Tree) -> Scores:
-        return task.scores(trainer.predict(params, splits["dev"], shapes), dev)
+    def score_dev(params: Tree, *, final: bool = False) -> Scores:
+        outputs = trainer.predict(params, splits["dev"], shapes)
+        calibration = task.calibrate(outputs, dev)
+        if calibration and final and cluster.is_leader():
+            write_json(folder.calibration, calibration)
+        return task.scores(outputs, dev)
 
     state = _latest_state(trainer, folder)
     steps = range(int(state.step), _total_steps(config, plan.steps_per_epoch))
@@ -97,6 +100,7 @@ def _train_and_score(
         logger.info("%s has already trained for %d steps.", folder.path, steps.start)
 
     best_step, params = _best_params(trainer, folder)
+    dev_scores = score_dev(params, final=True)
     outputs = trainer.predict(params, splits["test"], shapes)
     if cluster.is_leader():
         lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test))
@@ -112,7 +116,7 @@ def _train_and_score(
         "steps": max(steps.start, steps.stop),
         "best_step": best_step,
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
-        "dev": score_dev(params),
+        "dev": dev_scores,
         "test": task.scores(outputs, test),
     }
 
@@ -134,6 +138,8 @@ def _latest_state(trainer: Trainer, folder: RunFolder) -> TrainState:
     if cluster.is_leader() and (newest := recover_newest(folder, like=trees)):
         step, trees = newest
         logger.info("Resuming from step %d.", step)
+    elif cluster.is_leader() and (model := trainer.model).architecture and model.config.pretrained:
+        trees["params"] |= read_weights(model.config.pretrained, model.architecture)
     step, trees = _from_leader(step, trees)
     return trainer.parallel.replicate(TrainState(np.array(step, np.int32), **trees))
 

@@ -9,7 +9,7 @@ from revsum_jax.cache import cached_folder
 from revsum_jax.config import DataConfig
 from revsum_jax.data.corpus import prepare_corpus
 from revsum_jax.data.records import Review
-from revsum_jax.data.sources import Source, open_source
+from revsum_jax.data.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.summarizer import Summarizer
@@ -18,11 +18,9 @@ from revsum_jax.progress import progress
 logger = logging.getLogger(__name__)
 
 
-def source_for(config: DataConfig) -> Source:
-    """The config's reviews. Summaries are generated on first use, and then cached."""
-    real = open_source(config)
-    if not config.summarizer:
-        return real
+def with_generated_summaries(real: Source, config: DataConfig) -> Source:
+    """They are generated on first use, and then cached."""
+    assert config.summarizer
     summarizer = Summarizer(LoadedRun(config.summarizer))
     _check_held_out(summarizer, real, config)
     identity = [real.identity, summarizer.run.digest()]

@@ -10,15 +10,16 @@ from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.data import mirror
-from revsum_jax.data.corpus import Corpus, fetch_corpus, prepare_corpus, prepare_vocabulary
+from revsum_jax.data.corpus import Corpus, fetch_corpus, prepare_corpus
 from revsum_jax.data.feeds import choose_pipeline
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.models.compute import resolve_runtime
 from revsum_jax.runs.checkpoints import committed_steps
-from revsum_jax.runs.folder import Manifest, RunFolder
+from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.sharding import DataParallel
+from revsum_jax.training.inputs import vocabulary_for
 from revsum_jax.training.resume import reopen_run
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def prepare_as_leader(
     if resuming:
         config, corpus = reopen_run(config, source, folder)
     else:
-        corpus = prepare_corpus(source, prepare_vocabulary(source, config), folder.corpus)
+        corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
     pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
     config = dataclasses.replace(
         config,
@@ -56,6 +57,8 @@ def prepare_as_leader(
     if not resuming:
         folder.write_manifest(Manifest(config, corpus.digests))
         corpus.vocabulary.save(folder.vocabulary)
+        if source.group_splits:
+            write_json(folder.groups, source.group_splits())
     # Another machine would round differently, and so generate other summaries.
     if jax.process_count() > 1 or storage.is_remote(folder.path) or config.data.summarizer:
         mirror.publish(corpus.folder, folder.corpus)

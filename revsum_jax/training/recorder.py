@@ -35,7 +35,8 @@ class Recorder:
 def recording(folder: RunFolder, manifest: Manifest, resumed_step: int) -> Iterator[Recorder]:
     folder.check_claim()
     with Checkpoints(folder.checkpoints, writable=True) as checkpoints:
-        for outdated in (folder.results, folder.predictions):  # The run is about to change.
+        # The run is about to change.
+        for outdated in (folder.results, folder.predictions, folder.calibration):
             outdated.unlink(missing_ok=True)
         folder.write_manifest(manifest)
         with contextlib.closing(MetricsLog(folder, resumed_step)) as log:

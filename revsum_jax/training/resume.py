@@ -18,7 +18,7 @@ _FREE_TO_CHANGE = {
     "data.pipeline",
     # Where the data is. Its content is compared instead.
     *("data.dataset", "data.snap_url", "data.vectors", "data.summarizer"),
-    *("data.path", "data.dev_path", "data.test_path"),
+    *("data.path", "data.dev_path", "data.test_path", "data.business_path"),
 }
 
 

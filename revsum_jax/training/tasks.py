@@ -1,7 +1,7 @@
 """How a model's outputs on held-out reviews are scored and saved. The loop is the same for all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +14,10 @@ from revsum_jax.data.tokenizers import SubwordTokenizer
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.models import model_class
 from revsum_jax.models.base import Classifier
+from revsum_jax.models.extractor import Extractor
+from revsum_jax.models.regressors import Regressor
 from revsum_jax.rouge import Rouge, summary_scores
+from revsum_jax.training.regression import RegressionTask
 
 Scores = dict[str, Any]
 
@@ -24,6 +27,10 @@ _STATED_RATING = re.compile(r"\W*(one|two|three|four|five|[1-5])[ -]stars?\W*", 
 
 class Task(Protocol):
     logged: tuple[str, ...]  # The scores that go into the dev log.
+
+    def calibrate(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Scores | None:
+        """Fits, on dev, what later scores apply. The result is kept with the run."""
+        return None
 
     def scores(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Scores: ...
 
@@ -35,13 +42,18 @@ class Task(Protocol):
 
 
 def task_for(config: Config, vocabulary: Vocabulary) -> Task:
-    if issubclass(model_class(config.model.name), Classifier):
+    kind, tokenizer = model_class(config.model.name), vocabulary.tokenizer
+    if issubclass(kind, Classifier):
         return RatingTask(config.train.select_by)
-    assert isinstance(vocabulary.tokenizer, SubwordTokenizer)
-    return SummaryTask(vocabulary.tokenizer)
+    if issubclass(kind, Regressor):
+        return RegressionTask()
+    if issubclass(kind, Extractor):
+        return SummaryTask(lambda scores, review: review.review.split("\n")[scores.argmax()])
+    assert isinstance(tokenizer, SubwordTokenizer)
+    return SummaryTask(lambda ids, _: tokenizer.decode([ids.tolist()])[0])
 
 
-class RatingTask:
+class RatingTask(Task):
     """The outputs are log-probabilities."""
 
     logged: tuple[str, ...] = ("loss", "accuracy", "macro_f1", "mae")
@@ -62,22 +74,22 @@ class RatingTask:
             yield {**prediction, **facts_of(review)}
 
 
-class SummaryTask:
-    """The outputs are token ids."""
+class SummaryTask(Task):
+    """`spell` makes a review's output into its summary."""
 
     logged: tuple[str, ...] = ("rouge_1", "rouge_2", "rouge_l", "distinct_share")
 
-    def __init__(self, tokenizer: SubwordTokenizer) -> None:
-        self._tokenizer, self._rouge = tokenizer, Rouge()
+    def __init__(self, spell: Callable[[np.ndarray, Review], str]) -> None:
+        self._spell, self._rouge = spell, Rouge()
 
     def scores(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Scores:
-        return summary_scores(zip(reviews, self._tokenizer.decode(outputs.tolist()), strict=True))
+        return summary_scores(zip(reviews, map(self._spell, outputs, reviews), strict=True))
 
     def merit(self, scores: Scores) -> float:
         return scores["rouge_l"]
 
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
-        for summary, review in zip(self._tokenizer.decode(outputs.tolist()), reviews, strict=True):
+        for summary, review in zip(map(self._spell, outputs, reviews), reviews, strict=True):
             scores = self._rouge(review.summary, summary) if review.summary else {}
             yield {"summary": summary, **scores, **facts_of(review)}
 

@@ -29,7 +29,11 @@ class Trainer:
     ) -> None:
         self.parallel = parallel
         self.model, frozen = build_model(
-            config.model, vocabulary.tokenizer.vocab_size, vocabulary.vectors, compute
+            config.model,
+            vocabulary.tokenizer.vocab_size,
+            vocabulary.vectors,
+            compute,
+            vocabulary.architecture,
         )
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)

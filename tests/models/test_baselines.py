@@ -19,7 +19,9 @@ OPTIONS = {"attention_rows": 3, "attention_penalty": 0.3, "extractive_weight": 0
 
 
 def test_every_name_has_its_equations():
-    assert set(MODELS) == {*baseline_equations.BY_NAME, "hssc", "sahssc", "pointer_generator"}
+    decoders = {"hssc", "sahssc", "pointer_generator"}
+    decsum = {"bilstm_regressor", "longformer", "extractor"}
+    assert set(MODELS) == {*baseline_equations.BY_NAME, *decoders, *decsum}
 
 
 @pytest.mark.parametrize(

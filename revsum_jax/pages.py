@@ -8,7 +8,7 @@ import jinja2
 
 def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("revsum_jax.study"),
+        loader=jinja2.PackageLoader("revsum_jax"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

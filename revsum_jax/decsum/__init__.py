@@ -1,0 +1,1 @@
+"""DecSum (Hsu and Tan 2021): the few sentences that carry many reviews to the same decision."""

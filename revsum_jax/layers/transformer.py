@@ -1,0 +1,98 @@
+"""The encoder of BERT, RoBERTa and Longformer, time-major like the BiLSTM."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.batch import Tokens
+from revsum_jax.kernels.products import affine
+from revsum_jax.layers.dropout import RowDropout
+from revsum_jax.layers.linear import linear
+from revsum_jax.layers.windowed_attention import attend, attend_nearby
+from revsum_jax.pretrained.architecture import Architecture
+
+
+def with_ends(text: Tokens, architecture: Architecture) -> Tokens:
+    """Adds the start and end tokens, so the width grows by two."""
+    ids = jnp.pad(text.ids, ((0, 0), (1, 1)), constant_values=architecture.start_id)
+    inside = jnp.arange(ids.shape[1]) <= text.lengths[:, None]
+    return Tokens(jnp.where(inside, ids, architecture.end_id), text.lengths + 2)
+
+
+class Block(nn.Module):
+    """Self-attention and a feed-forward layer, each with its residual and then LayerNorm."""
+
+    architecture: Architecture
+    dtype: DTypeLike  # Of the products' operands.
+    dropout: float
+    train: bool
+
+    @nn.compact
+    def __call__(
+        self, states: jax.Array, reach: jax.Array, lengths: jax.Array, rows: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """The next states, and the first token's [time, batch, heads] attention."""
+        sizes = self.architecture
+
+        def dense(name: str, inputs: jax.Array, width: int = sizes.width) -> jax.Array:
+            return affine(self.dtype, inputs, *linear(name, inputs.shape[-1], width))
+
+        def heads(prefix: str, asking: jax.Array) -> list[jax.Array]:
+            query = dense(f"{prefix}query", asking) * (sizes.width // sizes.heads) ** -0.5
+            parts = (query, dense(f"{prefix}key", states), dense(f"{prefix}value", states))
+            return [x.reshape(*x.shape[:2], sizes.heads, -1).astype(self.dtype) for x in parts]
+
+        def residual(name: str, states: jax.Array, change: jax.Array) -> jax.Array:
+            change = RowDropout(self.dropout, name=f"{name}_dropout")(
+                change, rows, train=self.train
+            )
+            return _layer_norm(f"{name}_norm", sizes)(states + change)
+
+        real = jnp.arange(len(states)) < lengths[:, None, None, None]
+        query, key, value = heads("", states)
+        if sizes.reach:
+            attended = attend_nearby(query, key, value, lengths, reach, max(sizes.reach))
+            query, key, value = heads("global_", states[:1])
+            first, weights = attend(query, key, value, real)
+            attended = attended.at[:1].set(first)
+        else:
+            attended, weights = attend(query, key, value, real)
+
+        states = residual("attention", states, dense("merge", attended.reshape(states.shape)))
+        inner = nn.gelu(dense("widen", states, sizes.inner_width), approximate=False)
+        states = residual("output", states, dense("narrow", inner))
+        return states, weights[:, :, 0].transpose(2, 0, 1)
+
+
+class Encoder(nn.Module):
+    architecture: Architecture
+    dtype: DTypeLike
+    dropout: float = 0.0
+
+    @nn.compact
+    def __call__(
+        self, embedded: jax.Array, lengths: jax.Array, rows: jax.Array, *, train: bool
+    ) -> tuple[jax.Array, jax.Array]:
+        """From [time, batch, width] to as many states, and the last block's attention."""
+        sizes, start = self.architecture, nn.initializers.normal(0.02)
+        positions = self.param("positions", start, (sizes.positions, sizes.width))
+        token_types = self.param("token_types", start, (sizes.token_types, sizes.width))
+        states = embedded + positions[: len(embedded), None] + token_types[0]
+        states = _layer_norm("input_norm", sizes)(states)
+        states = RowDropout(self.dropout, name="input_dropout")(states, rows, train=train)
+
+        # One block is compiled for all the layers.
+        blocks = nn.scan(
+            Block,
+            variable_axes={"params": 0},
+            split_rngs={"params": True, "dropout": True},
+            in_axes=(0, nn.broadcast, nn.broadcast),
+        )(sizes, self.dtype, self.dropout, train, name="blocks")
+        reach = jnp.array(sizes.reach or [0] * sizes.layers)
+        states, attention = blocks(states, reach, lengths, rows)
+        return states, attention[-1]
+
+
+def _layer_norm(name: str, architecture: Architecture) -> nn.LayerNorm:
+    return nn.LayerNorm(architecture.epsilon, use_fast_variance=False, name=name)

@@ -1,0 +1,72 @@
+"""DecSum's decision function (Hsu and Tan 2021): a text's rating as one number."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from revsum_jax.batch import STARS, Batch
+from revsum_jax.kernels import Inputs
+from revsum_jax.kernels.interface import as_array
+from revsum_jax.layers.self_attention import TokenScores, attention_pool
+from revsum_jax.models.base import Model, Objective
+
+_TYPICAL_STARS = 3.7  # What an untrained model answers.
+
+
+class Estimate(NamedTuple):
+    stars: jax.Array  # float32[batch]
+    attention: jax.Array  # float32[batch, width]
+
+
+class Regressor(Model):
+    """A subclass defines `__call__` alone.
+
+    `presence`, float32[batch, width], scales each token's embedding. Integrated gradients moves it
+    from 0 to 1.
+    """
+
+    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+        raise NotImplementedError
+
+    def regress(self, features: jax.Array) -> jax.Array:
+        head = nn.Dense(1, kernel_init=nn.initializers.normal(0.02), name="regressor")
+        return _TYPICAL_STARS + head(features)[:, 0]
+
+    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+        assert batch.rating_shares is not None
+        mean_stars = (batch.rating_shares * jnp.arange(1, STARS + 1)).sum(axis=1)
+        return Objective(jnp.square(self(batch, train=True).stars - mean_stars), {})
+
+    def predict(self, batch: Batch, presence: jax.Array | None = None) -> jax.Array:
+        return self(batch, presence, train=False).stars
+
+    def attention(self, batch: Batch) -> jax.Array:
+        return self(batch, train=False).attention
+
+
+class BiLSTMRegressor(Regressor):
+    @nn.compact
+    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+        ids, lengths = map(jnp.asarray, batch.review)
+        inputs: Inputs = self.embedding(ids)
+        if presence is not None:
+            inputs = as_array(inputs) * presence.T[..., None]
+        states = self.stacked_bilstms("review", inputs, lengths, batch, train=train)
+        scores = TokenScores(self.config.hidden_size, 1, name="scores")(states)
+        pooled, attention = attention_pool(states, lengths, scores)
+        return Estimate(self.regress(pooled), attention[..., 0].T)
+
+
+class Longformer(Regressor):
+    """Reads the rating from the first token, which alone has global attention."""
+
+    pretrained = True
+    sliding_window = True
+
+    @nn.compact
+    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+        states, attention = self.transform(batch, presence, train=train)
+        pooled = jnp.tanh(nn.Dense(states.shape[-1], name="pooler")(states[0]))
+        return Estimate(self.regress(pooled), attention[1:-1].mean(axis=-1).T)

@@ -1,0 +1,1 @@
+"""Hugging Face checkpoints of BERT, RoBERTa and Longformer, read without `transformers`."""

@@ -1,0 +1,89 @@
+"""A checkpoint's tensors, renamed and laid out as `layers.transformer` has them."""
+
+import importlib.util
+import pickle
+import re
+from typing import Any
+
+import jax
+import numpy as np
+
+from revsum_jax.errors import UserError
+from revsum_jax.pretrained.architecture import Architecture, first_position
+from revsum_jax.pretrained.files import model_file, model_json
+
+Tree = dict[str, Any]
+
+_DENSE = {
+    "query": "attention.self.query",
+    "key": "attention.self.key",
+    "value": "attention.self.value",
+    "merge": "attention.output.dense",
+    "widen": "intermediate.dense",
+    "narrow": "output.dense",
+}
+_NORMS = {"attention_norm": "attention.output.LayerNorm", "output_norm": "output.LayerNorm"}
+
+
+def read_weights(model: str, architecture: Architecture) -> Tree:
+    """The parameters of a model's "embedding" and "encoder".
+
+    Where `architecture` has more than the checkpoint, it is filled as in Beltagy et al. 2020:
+    positions are tiled, and global attention starts as a copy of the local one.
+    """
+    tensors = _tensors(model)
+
+    def dense(name: str) -> Tree:
+        return {"kernel": tensors[f"{name}.weight"].T, "bias": tensors[f"{name}.bias"]}
+
+    def norm(name: str) -> Tree:
+        return {"scale": tensors[f"{name}.weight"], "bias": tensors[f"{name}.bias"]}
+
+    def block(prefix: str) -> Tree:
+        weights = {ours: dense(prefix + theirs) for ours, theirs in _DENSE.items()}
+        for name in ("query", "key", "value") if architecture.reach else ():
+            own = f"{prefix}{_DENSE[name]}_global"
+            weights[f"global_{name}"] = dense(own) if f"{own}.bias" in tensors else weights[name]
+        return weights | {ours: norm(prefix + theirs) for ours, theirs in _NORMS.items()}
+
+    try:
+        first = first_position(model_json(model, "config.json"))
+        positions = tensors["embeddings.position_embeddings.weight"][first:]
+        blocks = [block(f"encoder.layer.{index}.") for index in range(architecture.layers)]
+        encoder = {
+            "positions": np.resize(positions, (architecture.positions, positions.shape[1])),
+            "token_types": tensors["embeddings.token_type_embeddings.weight"],
+            "input_norm": norm("embeddings.LayerNorm"),
+            "blocks": jax.tree.map(lambda *layers: np.stack(layers), *blocks),
+        }
+        table = tensors["embeddings.word_embeddings.weight"]
+    except KeyError as error:
+        raise UserError(f"The weights of {model} lack {error}.") from error
+    if table.shape != (architecture.vocab_size, architecture.width):
+        raise UserError(f"The weights of {model} don't have the sizes in its config.json.")
+    return {"embedding": {"table": table}, "encoder": encoder}
+
+
+def _tensors(model: str) -> dict[str, np.ndarray]:
+    import safetensors.flax
+
+    path = model_file(model, "model.safetensors", "pytorch_model.bin")
+    if path.suffix == ".bin" and not importlib.util.find_spec("torch"):
+        raise UserError(f"{model} has only {path.name}. Install torch to read that.")
+    try:
+        if path.suffix == ".bin":
+            import torch
+
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+            tensors = {name: tensor.float().numpy() for name, tensor in saved.items()}
+        else:
+            tensors = safetensors.flax.load_file(path)
+    except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+    return {_plain(name): np.asarray(tensor, np.float32) for name, tensor in tensors.items()}
+
+
+def _plain(name: str) -> str:
+    """Without the prefix that a task's head adds, or the first BERTs' names for LayerNorm's."""
+    name = re.sub(r"^(bert|roberta|longformer)\.", "", name)
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

@@ -1,0 +1,43 @@
+"""The reviews and the vocabulary that a config's model learns from."""
+
+from collections.abc import Iterator
+
+from revsum_jax.config import Config
+from revsum_jax.data.corpus import prepare_vocabulary
+from revsum_jax.data.group_sources import open_group_source
+from revsum_jax.data.records import Review
+from revsum_jax.data.sentences import split_sentences
+from revsum_jax.data.sources import Source, open_source
+from revsum_jax.data.vocabulary import Vocabulary, pretrained_vocabulary
+from revsum_jax.models import model_class
+from revsum_jax.models.extractor import Extractor
+from revsum_jax.models.regressors import Regressor
+from revsum_jax.training.generated import with_generated_summaries
+
+
+def source_for(config: Config) -> Source:
+    kind = model_class(config.model.name)
+    if issubclass(kind, Regressor):
+        return open_group_source(config.data)
+    source = open_source(config.data)
+    if config.data.summarizer:
+        source = with_generated_summaries(source, config.data)
+    return _by_sentence(source) if issubclass(kind, Extractor) else source
+
+
+def vocabulary_for(source: Source, config: Config) -> Vocabulary:
+    model = config.model
+    if not model.pretrained:
+        return prepare_vocabulary(source, config)
+    sliding = model_class(model.name).sliding_window
+    return pretrained_vocabulary(
+        model.pretrained, config.data.max_tokens, sliding=sliding, window=model.attention_window
+    )
+
+
+def _by_sentence(source: Source) -> Source:
+    def read() -> Iterator[tuple[str, Review]]:
+        for split, review in source.read():
+            yield split, review._replace(review="\n".join(split_sentences(review.review)))
+
+    return source._replace(identity=[source.identity, "a line for each sentence"], read=read)
