@@ -11,12 +11,12 @@ from revsum_jax.layers.decoding import Decoder
 
 class _Search(NamedTuple):
     position: jax.Array
+    going: jax.Array  # bool[batch]
     # The open hypotheses, likeliest first.
     carry: Any  # [batch, beams, ...]
     ids: jax.Array  # int32[batch, beams, limit + 2]: the start token, the text, then end tokens.
     totals: jax.Array  # float32[batch, beams], summed log-probabilities.
-    # The ended ones.
-    ended: jax.Array  # int32[batch]
+    # The best one that has ended.
     best_ids: jax.Array  # int32[batch, limit + 2]
     best_mean: jax.Array  # float32[batch]
 
@@ -24,14 +24,11 @@ class _Search(NamedTuple):
 def beam_search(decoder: Decoder, beams: int, limit: int, wanted: jax.Array) -> jax.Array:
     """int32[batch, limit]: each row's summary of highest mean log-probability, then end tokens.
 
-    As in See et al. 2017, a row stops once `beams` hypotheses have ended, so its result doesn't
-    depend on how long the others go on. A row that bool[batch] `wanted` leaves out stays empty.
+    A row stops once no open hypothesis has a better mean so far, so its result doesn't depend on
+    how long the others go on. A row that bool[batch] `wanted` leaves out stays empty.
     """
     batch = len(wanted)
     rows = jnp.arange(batch)[:, None]
-
-    def is_open(search: _Search) -> jax.Array:
-        return wanted & (search.ended < beams) & (search.position <= limit)
 
     def extend(search: _Search) -> _Search:
         position = search.position
@@ -43,31 +40,32 @@ def beam_search(decoder: Decoder, beams: int, limit: int, wanted: jax.Array) -> 
         ending = search.totals + log_probabilities[..., END_ID]
         totals, parents, tokens = _likeliest(search.totals, log_probabilities)
         # A hypothesis ends where that is as likely as the last to stay in the beam.
-        ends = is_open(search)[:, None] & (ending >= totals[:, -1:]) & jnp.isfinite(ending)
+        ends = search.going[:, None] & (ending >= totals[:, -1:]) & jnp.isfinite(ending)
         means = jnp.where(ends, ending / (position + 1), -jnp.inf)
         improves = means.max(axis=1) > search.best_mean
         best_ids = search.ids[rows[:, 0], means.argmax(axis=1)]
+        best_mean = jnp.maximum(means.max(axis=1), search.best_mean)
         return _Search(
             position + 1,
+            search.going & (totals[:, 0] / (position + 1) > best_mean) & (position < limit),
             jax.tree.map(lambda leaf: leaf[rows, parents], carry),
             search.ids[rows, parents].at[:, :, position + 1].set(tokens),
             totals,
-            search.ended + ends.sum(axis=1),
             jnp.where(improves[:, None], best_ids, search.best_ids),
-            jnp.maximum(means.max(axis=1), search.best_mean),
+            best_mean,
         )
 
     empty = jnp.full((batch, beams, limit + 2), END_ID).at[:, :, 0].set(START_ID)
     start = _Search(
         position=jnp.array(0),
+        going=wanted,
         carry=jax.tree.map(lambda leaf: jnp.stack([leaf] * beams, axis=1), decoder.start),
         ids=empty,
         totals=jnp.full((batch, beams), -jnp.inf, jnp.float32).at[:, 0].set(0),  # One so far.
-        ended=jnp.zeros(batch, jnp.int32),
         best_ids=empty[:, 0],
         best_mean=jnp.full(batch, -jnp.inf, jnp.float32),
     )
-    return jax.lax.while_loop(lambda search: is_open(search).any(), extend, start).best_ids[:, 1:-1]
+    return jax.lax.while_loop(lambda search: search.going.any(), extend, start).best_ids[:, 1:-1]
 
 
 def _likeliest(totals: jax.Array, log_probabilities: jax.Array) -> tuple[jax.Array, ...]:

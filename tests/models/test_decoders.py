@@ -103,9 +103,13 @@ def test_pointer_generator_gradients_match_the_equations_and_survive_a_saturated
 
 
 def searched(decoder, beams):
-    """See et al.'s search, a hypothesis at a time."""
+    """A hypothesis at a time."""
+
+    def mean(hypothesis):
+        return hypothesis[0] / (len(hypothesis[1]) - 1)
+
     live, ended = [(0.0, [START], decoder)], []
-    while live and len(ended) < beams:
+    while live and not (ended and max(map(mean, ended)) >= mean(live[0])):
         candidates = []
         for total, tokens, state in live:
             state = copy.copy(state)
@@ -116,7 +120,7 @@ def searched(decoder, beams):
         for candidate in sorted(candidates, key=lambda each: -each[0]):
             if len(live) < beams:
                 (ended if candidate[1][-1] == END else live).append(candidate)
-    return max(ended, key=lambda each: each[0] / (len(each[1]) - 1))[1][1:-1]
+    return max(ended, key=mean)[1][1:-1]
 
 
 @pytest.mark.parametrize("beams", [1, 3])
