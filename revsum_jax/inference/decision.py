@@ -41,7 +41,7 @@ class RunDecision:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self._folder.calibration} is damaged: {error!r}.") from error
         self._joins = run.manifest.config.data.join_reviews
-        self._shapes = Shapes.by_tokens(_WIDTHS, run.vocabulary)
+        self.shapes = Shapes.by_tokens(_WIDTHS, run.vocabulary)
         self._predict, self._attention = run.compiled("predict"), run.compiled("attention")
         self._integrated = functools.partial(jax.jit(self._integrated_gradients), run.variables)
 
@@ -49,7 +49,7 @@ class RunDecision:
         rows = [self.rows_of(text.split("\n")) for text in texts]
         counts = np.array([len(own) for own in rows])
         split = self._encoded([row for own in rows for row in own])
-        stars = predict_split(self._predict, split, self._shapes).astype(float)
+        stars = predict_split(self._predict, split, self.shapes).astype(float)
         means = np.add.reduceat(stars, np.cumsum(counts) - counts) / counts
         return self._intercept + self._slope * means
 
@@ -92,11 +92,11 @@ class RunDecision:
         self, function: Callable[[Batch], jax.Array], rows: Sequence[str]
     ) -> list[np.ndarray]:
         def widened(batch: Batch) -> np.ndarray:
-            missing = self._shapes.review_widths[-1] - batch.review.ids.shape[1]
+            missing = self.shapes.review_widths[-1] - batch.review.ids.shape[1]
             return np.pad(function(batch), ((0, 0), (0, missing)))
 
         split = self._encoded(rows)
-        values = predict_split(widened, split, self._shapes)
+        values = predict_split(widened, split, self.shapes)
         return [row[:length] for row, length in zip(values, split.review.lengths, strict=True)]
 
     def _encoded(self, rows: Sequence[str]) -> Split:

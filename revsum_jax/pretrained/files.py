@@ -20,9 +20,11 @@ def model_file(model: str, *names: str) -> Path:
         raise UserError(f"{model} has no {' or '.join(names)}.")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
+    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.utils import validate_repo_id
 
     try:
-        hub.utils.validate_repo_id(model)
+        validate_repo_id(model)
     except ValueError:
         raise UserError(f"{model} is neither a folder nor a Hugging Face model's name.") from None
     for name in names:
@@ -32,7 +34,7 @@ def model_file(model: str, *names: str) -> Path:
         logger.info("Downloading %s of %s from Hugging Face.", name, model)
         try:
             return Path(hub.hf_hub_download(model, name))
-        except (OSError, hub.errors.EntryNotFoundError) as error:
+        except (OSError, EntryNotFoundError) as error:
             failure = error
     raise UserError(
         f"{model} is not a folder, and its {names[0]} can't be downloaded from Hugging Face "

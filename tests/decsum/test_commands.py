@@ -55,7 +55,7 @@ def check_completeness(decision, text):
     predict = jax.jit(
         lambda presence: run.model.apply(run.variables, batch, presence, method="predict")[0]
     )
-    change = predict(np.ones(ids.shape)) - predict(np.zeros(ids.shape))
+    change = float(predict(np.ones(ids.shape)) - predict(np.zeros(ids.shape)))
     assert abs(change) > 0.1
     assert parts.sum() == pytest.approx(change, rel=0.02)
 
