@@ -16,8 +16,11 @@ class Bart:
         import torch
         import transformers
 
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-        self._model = transformers.BartForConditionalGeneration.from_pretrained(model)
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+            self._model = transformers.BartForConditionalGeneration.from_pretrained(model)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Can't load {model} as a BART model: {error}") from error
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
 
     def __call__(self, document: Document, settings: Settings) -> list[str]:

@@ -63,6 +63,8 @@ def open_decision(decision: str | os.PathLike[str] | Callable[[list[str]], Any])
     """From a run folder, a callable, or "FILE.py:NAME" for a callable in that file."""
     if callable(decision):
         return checked(decision)
+    if os.fspath(decision).endswith(".py") and Path(decision).is_file():
+        raise UserError(f"Name the function in that file, as {decision}:NAME.")
     path, _, name = os.fspath(decision).rpartition(":")
     if not path.endswith(".py"):
         return RunDecision(LoadedRun(decision))

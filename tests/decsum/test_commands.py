@@ -42,6 +42,7 @@ def test_select_takes_a_function_and_keeps_review_text_as_text(revsum, tmp_path)
     assert '<mark title="1.00">Try &lt;script&gt;' in html
     assert "<script" not in html
     assert "<b>" not in html
+    assert "mine.py:NAME" in revsum("decsum", "select", tmp_path / "mine.py", path, status=1)
     assert "needs a run" in revsum(*command, "--method", "attention", status=1)
     assert "needs --extractor" in revsum(*command, "--method", "presumm", status=1)
 
