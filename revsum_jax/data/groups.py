@@ -20,6 +20,11 @@ logger = logging.getLogger(__name__)
 
 Name = str | os.PathLike[str]
 
+_HINTS = {
+    "missing_product": " A row needs a business_id, asin, product_id or product.",
+    "invalid_date": " Write dates as in 2020-01-31, or as Unix times.",
+}
+
 
 class Group(NamedTuple):
     id: str
@@ -89,8 +94,7 @@ def _sortable_rows(path: Name, rated: bool) -> Iterator[tuple[str, float, str, i
             text, rating, product = row.content.review, row.content.rating, row.content.product
             yield product, date, json.dumps(row.id), rating, text
     if skipped.counts.total() > kept:
-        needed = "business_id, asin, product_id or product"
-        hint = f" A row needs a {needed}." if "missing_product" in skipped.counts else ""
+        hint = "".join(hint for reason, hint in _HINTS.items() if reason in skipped.counts)
         raise UserError(f"Most rows of {path} are unusable: {skipped}.{hint}")
     if not kept:
         raise UserError(f"{path} has no reviews.")

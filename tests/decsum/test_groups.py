@@ -44,6 +44,13 @@ def test_a_file_without_ids_says_which_fields_would_do(tmp_path):
         list(read_groups(path, 4, rated=False))
 
 
+def test_ambiguous_dates_are_refused_with_a_form_that_works(tmp_path):
+    rows = [{"business_id": "a", "text": "Fine.", "stars": 4, "date": "01/02/2020"}]
+    path = write_rows(tmp_path / "reviews.json", rows)
+    with pytest.raises(UserError, match=r"invalid_date.*as in 2020-01-31"):
+        list(read_groups(path, 4, rated=False))
+
+
 @pytest.fixture
 def yelp(tmp_path):
     rows = [row for row in yelp_rows(28, 6) if row["review_id"] != "r0"]  # b0 has too few.
