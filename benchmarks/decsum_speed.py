@@ -42,6 +42,7 @@ def plain_loop(reviews: Sequence[str], decision: TextFunction, embed: TextFuncti
     vectors = dict(zip(options, embed([sentences[i] for i in options]), strict=True))
     [full] = decision(["\n".join(filter(None, reviews))])
     scores = [decision([sentence])[0] for sentence in sentences]
+    deviation = np.std(scores)
 
     def additions(chosen: Chosen) -> list[int]:
         room = DEFAULT_WORDS - sum(words[index] for index in chosen)
@@ -54,7 +55,8 @@ def plain_loop(reviews: Sequence[str], decision: TextFunction, embed: TextFuncti
             max((float(vectors[i] @ vectors[j]) for j in chosen if j != i), default=0)
             for i in chosen
         )
-        loss = math.log(abs(prediction - full) + 1e-6) + spread + sum(nearest)
+        slack = deviation if additions(chosen) else 0
+        loss = math.log(abs(prediction - full) + slack + 1e-6) + spread + sum(nearest)
         return round(loss, 9), round(loss if len(chosen) > 1 else spread, 9)
 
     beam: list[Chosen] = [()]

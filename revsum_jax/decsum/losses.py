@@ -5,8 +5,9 @@ import numpy as np
 EPSILON = 1e-6  # Inside both logarithms, so that an exact match is finite.
 
 
-def faithfulness(predictions: np.ndarray, full_text: float) -> np.ndarray:
-    return np.log(np.abs(predictions - full_text) + EPSILON)
+def faithfulness(predictions: np.ndarray, full_text: float, slack: np.ndarray) -> np.ndarray:
+    """Gaps well under a set's `slack` count as alike. The paper's loss has none."""
+    return np.log(np.abs(predictions - full_text) + slack + EPSILON)
 
 
 def representativeness(samples: np.ndarray, population: np.ndarray) -> np.ndarray:

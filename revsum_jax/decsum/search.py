@@ -48,26 +48,29 @@ class _Search:
 
     def advance(self, predictions: np.ndarray) -> None:
         sets = self.candidates
-        faithfulness, representativeness, redundancy = self._losses(predictions)
+        is_open = self.document.room_for(sets, self._settings).any(axis=1)
+        faithfulness, representativeness, redundancy = self._losses(predictions, is_open)
         loss = rank = (faithfulness + representativeness + redundancy).round(_DIGITS)
         if sets.shape[1] == 1 and self._settings.beta:  # The authors' rule for a first sentence.
             rank = representativeness.round(_DIGITS)
 
         # A finished set takes no place in the beam. Of equal losses, the first is kept.
-        is_open = self.document.room_for(sets, self._settings).any(axis=1)
         finished = np.where(is_open, np.inf, loss)
         if finished.min() < self._best_loss:
             self.best, self._best_loss = sets[finished.argmin()].tolist(), finished.min()
         beam = np.argsort(rank[is_open], kind="stable")[: self._settings.beam_size]
         self.candidates = self._extensions(sets[is_open][beam])
 
-    def _losses(self, predictions: np.ndarray) -> np.ndarray:
+    def _losses(self, predictions: np.ndarray, is_open: np.ndarray) -> np.ndarray:
         """float[3, sets], weighted. One that weighs nothing isn't computed."""
         document, settings, sets = self.document, self._settings, self.candidates
         terms = np.zeros((3, len(sets)))
         if settings.alpha:
             predictions = document.scores[sets[:, 0]] if sets.shape[1] == 1 else predictions
-            terms[0] = settings.alpha * losses.faithfulness(predictions, document.prediction)
+            # The next sentence will undo an open set's exact match. Without slack, the logarithm
+            # would fill the beam with such lucky sets, whatever their other two losses.
+            slack = is_open * document.scores.std()
+            terms[0] = settings.alpha * losses.faithfulness(predictions, document.prediction, slack)
         if settings.beta:
             spread = losses.representativeness(document.scores[sets], document.scores)
             terms[1] = settings.beta * spread

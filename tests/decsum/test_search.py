@@ -23,13 +23,13 @@ def reviews(seed, sentences=8):
     return [" ".join(texts[:3]), " ".join(texts[3:])]
 
 
-def paper_terms(document, chosen):
+def paper_terms(document, chosen, slack=0):
     texts = [document.sentences[index] for index in chosen]
     gap = abs(decision([" ".join(texts)])[0] - document.prediction)
     distance = wasserstein_distance(decision(texts), decision(document.sentences))
     own = vectors(texts)
     nearest = [max((a @ b for b in np.delete(own, i, 0)), default=0) for i, a in enumerate(own)]
-    return np.array([math.log(gap + 1e-6), math.log(distance + 1e-6), sum(nearest)])
+    return np.array([math.log(gap + slack + 1e-6), math.log(distance + 1e-6), sum(nearest)])
 
 
 def test_wasserstein_matches_scipy_with_and_without_ties():
@@ -64,11 +64,29 @@ def test_a_beam_of_one_is_greedy_after_the_first_sentence_rule(beta, first_by):
     [document] = read_documents([reviews(5, sentences=14)], decision)
     options = np.flatnonzero(document.words >= 3).tolist()
     chosen = [min(options, key=lambda index: paper_terms(document, [index])[first_by].round(9))]
-    for _ in range(3):
+    deviation = np.std(decision(document.sentences))
+    for slack in (deviation, deviation, 0):
         sets = [sorted([*chosen, index]) for index in options if index not in chosen]
-        chosen = min(sets, key=lambda each: paper_terms(document, each) @ (1, beta, 1))
+        chosen = min(sets, key=lambda each: paper_terms(document, each, slack) @ (1, beta, 1))
     settings = Settings(sentences=4, beta=beta, beam_size=1)
     assert search([document], decision, vectors, settings) == [chosen]
+
+
+def test_an_unfinished_set_s_lucky_match_does_not_take_the_beam():
+    scores = {"Middling in all.": 3, "Middling once more.": 3.01, "Bad all round.": 1.5}
+    scores |= {"Bad once more.": 1.5, "Good all round.": 4.5, "Good once more.": 4.5}
+
+    def mean_score(texts):
+        return np.array([np.mean([scores[s] for s in scores if s in text]) for text in texts])
+
+    def exact_for_the_middling_pair(texts):
+        pair = np.array(texts) == "Middling in all. Middling once more."
+        return np.where(pair, np.mean([*scores.values()]), mean_score(texts))
+
+    documents = read_documents([[" ".join(scores)]], mean_score)
+    settings = Settings(sentences=3, gamma=0, alpha=0.2, beam_size=1)
+    [chosen] = search(documents, exact_for_the_middling_pair, vectors, settings)
+    assert sorted(documents[0].scores[chosen].round(1)) == [1.5, 3, 4.5]
 
 
 def test_the_groups_share_each_step_s_call_and_no_set_is_asked_twice():
