@@ -18,6 +18,8 @@ from revsum_jax.data.records import Review
 from revsum_jax.data.splits import SPLITS, paper_split
 from revsum_jax.progress import progress
 
+_FIELDS = ("review", "summary", "rating", "product")
+
 
 class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
     """One category's usable reviews, cleaned, in file order, under the paper's split."""
@@ -57,7 +59,7 @@ class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
             reviews = itertools.takewhile(lambda item: paper_split(item[0]) != "train", reviews)
         for index, review in progress(reviews, "Building the TFDS dataset", "reviews"):
             if paper_split(index) == split:
-                yield index, review._asdict()
+                yield index, {name: getattr(review, name) for name in _FIELDS}
 
 
 def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
@@ -80,5 +82,5 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
     for split in SPLITS:
         dataset = builder.as_dataset(split=split, read_config=in_file_order)
         for chunk in dataset.batch(1024).prefetch(2).as_numpy_iterator():
-            for body, title, rating, product in zip(*map(chunk.get, Review._fields), strict=True):
+            for body, title, rating, product in zip(*map(chunk.get, _FIELDS), strict=True):
                 yield split, Review(body.decode(), title.decode(), int(rating), product.decode())

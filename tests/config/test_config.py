@@ -91,7 +91,7 @@ def test_values_in_code_are_checked_too():
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [(None, "one of: demo"), ("x = (", "SyntaxError"), ("get_config = dict", "must return")],
+    [(None, "one of: .*demo"), ("x = (", "SyntaxError"), ("get_config = dict", "must return")],
 )
 def test_a_bad_file_is_explained(tmp_path, source, message):
     if source:

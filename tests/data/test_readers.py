@@ -90,7 +90,7 @@ def test_a_python_line_is_never_evaluated(tmp_path):
         ("empty.json", b"\n", "has no reviews"),
         ("table.csv", b"Score,Text\n5,Good\n", "not JSON Lines"),
         ("array.json", json.dumps([GOOD], indent=2).encode(), "not JSON Lines"),
-        ("other.json", b'{"text": "Good", "rating": 5}', "fields are: 'rating', 'text'"),
+        ("other.json", b'{"body": "Good", "rating": 5}', "fields are: 'body', 'rating'"),
         ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "line 1: not UTF-8"),
         ("plain.json.gz", json.dumps(GOOD).encode(), "not gzip"),
         ("cut.json.gz", gzip.compress(json.dumps(amazon_rows(50)).encode())[:-30], "truncated"),
