@@ -38,7 +38,7 @@ def torch_state(params, config, lstm):
 
     add_lstm("summary_lstm", params["summary_lstm"])
     add_dense("classifier", params["classifier"])
-    for layer in range(config.layers):
+    for layer in range(config.layers or 2):
         add_lstm(f"lstms.{layer}", params[f"review_lstm_{layer}"])
         if f"projection_{layer}" in params:
             add_dense(f"projections.{layer}", params[f"projection_{layer}"])
