@@ -48,7 +48,7 @@ class _Search:
 
     def advance(self, predictions: np.ndarray) -> None:
         sets = self.candidates
-        is_open = self.document.room_for(sets, self._settings).any(axis=1)
+        is_open = np.asarray(self.document.room_for(sets, self._settings).any(axis=1))
         faithfulness, representativeness, redundancy = self._losses(predictions, is_open)
         loss = rank = (faithfulness + representativeness + redundancy).round(_DIGITS)
         if sets.shape[1] == 1 and self._settings.beta:  # The authors' rule for a first sentence.
