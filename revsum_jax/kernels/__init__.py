@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 
-from revsum_jax.kernels import cudnn, reference, scan
+from revsum_jax.kernels import cudnn, fused_gpu, reference, scan
 from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights
 
 
@@ -13,11 +13,16 @@ class Backend(NamedTuple):
     bilstm: BiLSTMFunction
     runs_on: Callable[[jax.Device], bool] = lambda device: True
     hardware: str = "any device"
+    # Given the hidden size and the precision: what it would need instead, if anything.
+    unmet_need: Callable[[int, str], str | None] = lambda hidden, precision: None
 
 
 BACKENDS = {
     "scan": Backend(scan.bilstm),
     "cudnn": Backend(cudnn.bilstm, cudnn.is_available, "an NVIDIA GPU"),
+    "fused_gpu": Backend(
+        fused_gpu.bilstm, fused_gpu.is_available, "an H100 or H200", fused_gpu.unmet_need
+    ),
     "reference": Backend(reference.bilstm),
 }
 

@@ -19,6 +19,18 @@ def activate(sums: jax.Array) -> Gates:
     return Gates(*jnp.split(jnp.tanh(sums * scale) * scale + (1 - scale), 4, axis=-1))
 
 
+def activate_each(sums: Gates) -> Gates:
+    """As `activate`, for a kernel, which holds the four apart."""
+
+    def sigmoid(x: jax.Array) -> jax.Array:
+        return jnp.tanh(x * 0.5) * 0.5 + 0.5
+
+    input_sum, forget_sum, candidate_sum, output_sum = sums
+    return Gates(
+        sigmoid(input_sum), sigmoid(forget_sum), jnp.tanh(candidate_sum), sigmoid(output_sum)
+    )
+
+
 def next_state(gates: Gates, cell: jax.Array, real: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The next (hidden, cell). Both are zero on padding, so a reversed row starts afresh."""
     cell = jnp.where(real, gates.forget * cell + gates.input * gates.candidate, 0)

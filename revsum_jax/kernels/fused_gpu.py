@@ -1,0 +1,28 @@
+"""The LSTM with its whole time loop in one launch, on NVIDIA's Hopper GPUs."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.kernels import cudnn, fused
+from revsum_jax.kernels.interface import Inputs, LSTMWeights
+
+
+def is_available(device: jax.Device) -> bool:
+    """Neither older nor newer GPUs have Hopper's matrix instruction."""
+    return cudnn.is_available(device) and device.compute_capability == "9.0"
+
+
+def unmet_need(hidden: int, precision: str) -> str | None:
+    if jax.__version_info__ < (0, 11, 2):
+        return f"JAX 0.11.2 or newer (and so Python 3.12), not {jax.__version__}"
+    return fused.unmet_need(hidden, precision)
+
+
+def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:
+    """See `BiLSTMFunction`."""
+    if need := unmet_need(weights.recurrent.shape[1], jnp.dtype(dtype).name):
+        raise ValueError(f"The fused GPU LSTM needs {need}.")
+    from revsum_jax.kernels.gpu_loop import GpuLoop  # Pallas is slow to import.
+
+    return fused.bilstm(GpuLoop(rows=16), inputs, lengths, weights)
