@@ -4,6 +4,7 @@ import socket
 
 # Before JAX or TensorFlow loads: no libtpu, no metadata server, and eight virtual devices.
 os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8", NO_GCE_CHECK="true")
+os.environ.update(PJRT_NPROC="32")  # The GPU interpreter blocks a thread for each simulated block.
 os.environ.update(no_proxy="127.0.0.1", HF_HUB_DISABLE_TELEMETRY="1")
 
 import pytest

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import importlib.util
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import jax
 
 from revsum_jax.bench.contenders import CONTENDERS, OURS, variants_of
-from revsum_jax.bench.processes import Isolated
+from revsum_jax.bench.lstm_check import check_lstm
+from revsum_jax.bench.processes import Isolated, Result
 from revsum_jax.bench.runner import Task
 from revsum_jax.bench.timing import Timer
 from revsum_jax.bench.workload import Workload
@@ -32,6 +33,7 @@ class Rules(NamedTuple):
     rounds: int
     inference: bool = False
     trace_dir: Path | None = None
+    check: bool = False  # Whether our LSTM must first match the reference.
 
 
 class Hardware(NamedTuple):
@@ -40,14 +42,13 @@ class Hardware(NamedTuple):
 
 
 def find_hardware(config: Config) -> Hardware:
-    """Asks in another process, since this one must leave the accelerator to the contenders."""
-    with contextlib.closing(Isolated(functools.partial(dataclasses.replace, config))) as process:
-        return process.call(_find_hardware)
+    return _apart(_find_hardware, config)
 
 
 def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]:
     """The JSON object of `revsum bench`."""
     config = hardware.config
+    checks = {"checks": _apart(_check_lstm, config)} if rules.check else {}
     field = _Field(Task(config, workload, rules.inference), rules)
     names = [OURS, *rules.peers]
     # A TPU belongs to one process at a time.
@@ -67,7 +68,23 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
         "product_flops_per_s": field.product_rate,
         "results": field.results,
         "failures": field.failures,
+        **checks,
     }
+
+
+def _apart(ask: Callable[[Config], Result], config: Config) -> Result:
+    """Asks in another process, since this one must leave the accelerator to the contenders."""
+    with contextlib.closing(Isolated(functools.partial(dataclasses.replace, config))) as process:
+        return process.call(ask)
+
+
+def _check_lstm(config: Config) -> list[dict[str, Any]]:
+    runtime = config.runtime
+    device = jax.local_devices(backend=runtime.platform)[0]
+    checks = check_lstm(runtime.lstm, device, config.model.hidden_size, runtime.precision)
+    if failed := [check["errors"] for check in checks if not check["passed"]]:
+        raise UserError(f"The {runtime.lstm} LSTM disagrees with the reference: {failed[0]}")
+    return checks
 
 
 def _find_hardware(config: Config) -> Hardware:

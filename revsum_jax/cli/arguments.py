@@ -130,6 +130,9 @@ def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
         help="time flax_stock and the PyTorch peers, or those named, or none (flax_padded alone)",
     )
     bench.add_argument("--inference", action="store_true", help="time prediction, not training")
+    bench.add_argument(
+        "--check", action="store_true", help="first compare the LSTM with the reference"
+    )
     bench.add_argument("--rounds", type=count, default=3, help="timings of each bucket (3)")
     bench.add_argument("--sweep", choices=["batch", "length", "devices"], help="what to vary")
     bench.add_argument("--values", type=count, nargs="+", metavar="N", help="the sweep's points")

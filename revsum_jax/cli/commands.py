@@ -85,7 +85,9 @@ def bench(arguments: Namespace) -> None:
     from revsum_jax.bench import contenders, plot, race, sweeps, workload
 
     peers = contenders.choose_peers(arguments.peers, config.model.name)
-    rules = race.Rules(peers, arguments.rounds, arguments.inference, arguments.trace)
+    rules = race.Rules(
+        peers, arguments.rounds, arguments.inference, arguments.trace, arguments.check
+    )
     if not arguments.sweep:
         report = race.race(race.find_hardware(config), workload.build_workload(config), rules)
         _show(arguments, report, formatting.benchmark)

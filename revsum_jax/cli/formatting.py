@@ -44,8 +44,8 @@ def benchmark(report: Result) -> str:
             "": result["name"],
             "LSTM": result["lstm"] + ("+graphs" if result["cuda_graphs"] else ""),
             "precision": result["precision"],
-            "step ms": f"{result['step_ms']:,.1f}",
-            "  range": "{:,.0f}-{:,.0f}".format(*result["step_ms_range"]),
+            "step ms": f"{result['step_ms']:,.2f}",
+            "  range": "{:,.1f}-{:,.1f}".format(*result["step_ms_range"]),
             "reviews/s": f"{result['examples_per_s']:,.0f}",
             "ours is": f"{ours / result['examples_per_s']:.2f}x",
             "real tokens/s": f"{result['tokens_per_s']:,.0f}",
@@ -65,7 +65,11 @@ def benchmark(report: Result) -> str:
     )
     table = _table([[label, *(column[label] for column in columns)] for label in columns[0]])
     failures = [f"{name} is left out: {reason}" for name, reason in report["failures"].items()]
-    return "\n".join([heading, table, *failures])
+    checks = [
+        f"Error from the reference, {check['layer']} layer: {max(check['errors'].values()):.1e}"
+        for check in report.get("checks", ())
+    ]
+    return "\n".join([heading, table, *failures, *checks])
 
 
 def sweep(report: Result) -> str:

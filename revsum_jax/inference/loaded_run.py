@@ -66,7 +66,7 @@ class LoadedRun:
 
 def _runtime_here(config: Config) -> RuntimeConfig:
     """The run's own settings, but for a back end that this machine lacks."""
-    device = jax.local_devices()[0]
-    if BACKENDS[config.runtime.lstm].runs_on(device):
-        return config.runtime
+    device, runtime = jax.local_devices()[0], config.runtime
+    if not BACKENDS[runtime.lstm].obstacle(device, config.model.hidden_size, runtime.precision):
+        return runtime
     return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), device)

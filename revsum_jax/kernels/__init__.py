@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 
-from revsum_jax.kernels import cudnn, fused_gpu, reference, scan
+from revsum_jax.kernels import cudnn, fused, fused_gpu, fused_tpu, reference, scan
 from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights
 
 
@@ -16,6 +16,12 @@ class Backend(NamedTuple):
     # Given the hidden size and the precision: what it would need instead, if anything.
     unmet_need: Callable[[int, str], str | None] = lambda hidden, precision: None
 
+    def obstacle(self, device: jax.Device, hidden: int, precision: str) -> str | None:
+        """What it needs and doesn't have here, or None if it can run."""
+        if not self.runs_on(device):
+            return f"{self.hardware}, and JAX is on {device.device_kind}"
+        return self.unmet_need(hidden, precision)
+
 
 BACKENDS = {
     "scan": Backend(scan.bilstm),
@@ -23,6 +29,7 @@ BACKENDS = {
     "fused_gpu": Backend(
         fused_gpu.bilstm, fused_gpu.is_available, "an H100 or H200", fused_gpu.unmet_need
     ),
+    "fused_tpu": Backend(fused_tpu.bilstm, fused_tpu.is_available, "a TPU", fused.unmet_need),
     "reference": Backend(reference.bilstm),
 }
 

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
 from revsum_jax.kernels.products import affine_gradients, product, transpose
 
+Ref = Any  # A kernel's view of an array or a barrier.
+
 
 class TimeLoop(Protocol):
     """Both directions' recurrence as one launch each way. All but `lengths` is bfloat16."""

@@ -17,11 +17,11 @@ import jax.numpy as jnp
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
+from revsum_jax.kernels.fused import Ref
+
 UNITS = 64
 _RESIDENT_CHUNKS = 4  # Of 32 KB each. Any more are streamed through these slots from L2.
 _SWIZZLED = (plgpu.TilingTransform((8, 64)), plgpu.SwizzleTransform(128))
-
-Ref = Any
 
 
 class Scratch(NamedTuple):
@@ -89,9 +89,7 @@ class Block:
         return _zeros(self.shape)
 
     def lengths(self, lengths: Ref) -> jax.Array:
-        own = plgpu.load(
-            lengths.at[self._reviews], layout=plgpu.Layout.WGMMA.reduce(0), optimized=False
-        )
+        own = read(lengths.at[self._reviews], plgpu.Layout.WGMMA.reduce(0))
         return plgpu.layout_cast(jax.lax.broadcast_in_dim(own, self.shape, [1]), plgpu.Layout.WGMMA)
 
     def private(self, array: Ref, time: jax.Array) -> Ref:
@@ -101,10 +99,7 @@ class Block:
     def load(self, array: Ref, time: jax.Array) -> list[jax.Array]:
         """Its units of each part of [time, batch, 2 * parts * hidden]. See `widened`."""
         layout = plgpu.Layout.WGMMA_TRANSPOSED
-        return [
-            plgpu.load(part.transpose((1, 0)), layout=layout, optimized=False)
-            for part in self._parts(array, time)
-        ]
+        return [read(part.transpose((1, 0)), layout) for part in self._parts(array, time)]
 
     def start(self) -> None:
         for slot in range(self._slots):
@@ -177,6 +172,11 @@ class Block:
     def _await_weights(self) -> None:
         for slot in range(self._slots):
             plgpu.barrier_wait(self._scratch.weights_ready.at[slot])
+
+
+def read(array: Ref, layout: Any = plgpu.Layout.WGMMA) -> jax.Array:
+    """From global memory straight into registers."""
+    return plgpu.load(array, layout=layout, optimized=False)  # type: ignore[call-arg, unused-ignore]
 
 
 def widened(loaded: jax.Array) -> jax.Array:

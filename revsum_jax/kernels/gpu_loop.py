@@ -5,10 +5,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
-from revsum_jax.kernels.gpu_cluster import UNITS, Block, Ref, in_chunks, launch, widened
+from revsum_jax.kernels.fused import Ref
+from revsum_jax.kernels.gpu_cluster import UNITS, Block, in_chunks, launch, read, widened
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,8 +82,8 @@ def lstm_backward(
     def retreat(step: jax.Array, d_cell: jax.Array) -> jax.Array:
         time = jnp.where(block.direction == 0, steps - 1 - step, step)
         [d_output] = block.load(d_states, time)
-        stored = [_restore(block.private(saved_gates, time).at[index]) for index in range(4)]
-        previous_cell = _restore(block.private(saved_cell, time))
+        stored = [read(block.private(saved_gates, time).at[index]) for index in range(4)]
+        previous_cell = read(block.private(saved_cell, time))
         d_hidden = block.multiply(step) + widened(d_output)
         gates = Gates(*(gate.astype(jnp.float32) for gate in stored))
         d_gates, d_cell = cell_gradients(gates, previous_cell, time < ends, d_hidden, d_cell)
@@ -93,7 +93,3 @@ def lstm_backward(
     block.start()
     jax.lax.fori_loop(0, steps, retreat, block.zeros())
     block.finish()
-
-
-def _restore(saved: Ref) -> jax.Array:
-    return plgpu.load(saved, layout=plgpu.Layout.WGMMA, optimized=False)

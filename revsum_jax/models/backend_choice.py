@@ -31,7 +31,11 @@ class Trial(NamedTuple):
 
 def choose_backend(device: jax.Device, trial: Trial) -> str:
     """Holds the trial once per kind of device, library version and size, and logs its outcome."""
-    challengers = [name for name in _CHALLENGERS if BACKENDS[name].runs_on(device)]
+    challengers = [
+        name
+        for name in _CHALLENGERS
+        if not BACKENDS[name].obstacle(device, trial.hidden, trial.precision)
+    ]
     if not challengers:
         return _DEFAULT
 

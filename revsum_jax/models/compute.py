@@ -13,21 +13,20 @@ from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models.backend_choice import Trial, choose_backend
 
 
-def check_backend(name: str, device: jax.Device) -> None:
-    if name != "auto" and not BACKENDS[name].runs_on(device):
-        raise UserError(
-            f"runtime.lstm={name} needs {BACKENDS[name].hardware}, and JAX is on "
-            f"{device.device_kind}. Choose auto or scan."
-        )
+def check_backend(config: Config, device: jax.Device) -> None:
+    name = config.runtime.lstm
+    if name == "auto":
+        return
+    precision = _precision(config.runtime, device)
+    if obstacle := BACKENDS[name].obstacle(device, config.model.hidden_size, precision):
+        raise UserError(f"runtime.lstm={name} needs {obstacle}. Choose auto or scan.")
 
 
 def resolve_runtime(config: Config, device: jax.Device, device_count: int = 1) -> RuntimeConfig:
     """A copy of `config.runtime` that names its precision and LSTM back end."""
-    precision: str = config.runtime.precision
+    check_backend(config, device)
+    precision = _precision(config.runtime, device)
     lstm: str = config.runtime.lstm
-    check_backend(lstm, device)
-    if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16_products(device) else "float32"
     if lstm == "auto":
         rows = config.train.batch_size // config.train.microbatches // device_count
         lstm = choose_backend(device, Trial(precision, rows, config.model.hidden_size))
@@ -36,6 +35,12 @@ def resolve_runtime(config: Config, device: jax.Device, device_count: int = 1) -
 
 def compute_for(resolved: RuntimeConfig) -> Compute:
     return Compute(BACKENDS[resolved.lstm].bilstm, jnp.dtype(resolved.precision))
+
+
+def _precision(runtime: RuntimeConfig, device: jax.Device) -> str:
+    if runtime.precision != "auto":
+        return runtime.precision
+    return "bfloat16" if _has_bfloat16_products(device) else "float32"
 
 
 def _has_bfloat16_products(device: jax.Device) -> bool:

@@ -48,7 +48,7 @@ def run_experiment(
     check_model(config)
     parallel = DataParallel(config.runtime, config.train.batch_size, config.train.microbatches)
     _connect_hosts(parallel)
-    check_backend(config.runtime.lstm, parallel.local_devices[0])
+    check_backend(config, parallel.local_devices[0])
     folder = RunFolder(workdir)
     if not cluster.is_leader():
         return _train_and_score(prepare_as_follower(config, folder), parallel, folder, None)

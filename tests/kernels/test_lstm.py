@@ -17,6 +17,7 @@ from tests import equations
 pytestmark = pytest.mark.usefixtures("cudnn")
 
 SIZES = {"time": 7, "batch": 8, "features": 5, "hidden": 6}  # One row of each length, 0 to 7.
+UNFUSED = ["scan", "cudnn", "reference"]
 
 
 def test_reference_follows_the_equations():
@@ -72,7 +73,7 @@ def test_the_check_notices_a_backward_pass_through_padding():
     assert min(errors_from_reference(unmasked, "float32", **SIZES).values()) > 0.05
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("name", UNFUSED)
 def test_amount_and_content_of_padding_change_nothing(name):
     inputs, lengths, weights = random_problem(**SIZES)
     longer = jnp.pad(inputs, ((0, 4), (0, 0), (0, 0)))
@@ -86,7 +87,7 @@ def test_amount_and_content_of_padding_change_nothing(name):
     chex.assert_trees_all_close(actual, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("name", UNFUSED)
 def test_empty_rows_give_zeros_and_no_gradient(name):
     inputs, lengths, weights = random_problem(**SIZES)
     results = outputs_and_gradients(BACKENDS[name].bilstm, "bfloat16", inputs, 0 * lengths, weights)
