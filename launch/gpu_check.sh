@@ -7,7 +7,7 @@
 # time limit of its own, as each peer has a process, so one failure doesn't stop the others.
 #
 #   PYTHON    the interpreter (default: the checkout's .venv, or else python3)
-#   PLATFORM  what JAX must find (default: gpu). cpu rehearses at small sizes, without cuDNN.
+#   PLATFORM  what JAX must find (default: gpu). cpu rehearses at small sizes, on the scan alone.
 #   MINUTES   the time allowed (default: 8). A stage that no longer fits fails with status 124.
 set -euo pipefail
 
@@ -25,10 +25,11 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$out"
 export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} REVSUM_CACHE=$scratch/cache
+export XLA_PYTHON_CLIENT_PREALLOCATE=false
 
 # Few buckets, since compiling takes most of the time.
 settings=(--config.runtime.platform="$platform" --config.runtime.devices=1 --json)
-backends=(scan cudnn)
+backends=(scan cudnn fused_gpu)
 if [[ $platform == cpu ]]; then
   echo "Rehearsing on the CPU at small sizes." >&2
   backends=(scan)
@@ -40,9 +41,13 @@ else
 fi
 
 stages=()
-passed=true
-# stage NAME PERCENT MODULE ARGUMENTS...: it may take that share of the time allowed, if it is left.
+# stage NAME PERCENT MODULE ARGUMENTS...: starts it, with that share of the time allowed if it is left.
 stage() {
+  stages+=("$1")
+  run_stage "$@" &
+}
+
+run_stage() {
   local name=$1 limit=$((allowed * $2 / 100)) start=$SECONDS status=0
   shift 2
   ((limit <= allowed - start)) || limit=$((allowed - start))
@@ -57,27 +62,47 @@ stage() {
   # The benchmark outlives a peer that fails, and lists it.
   if ((status == 0)) && grep -q '"failures": {"' "$out/$name.json"; then status=1; fi
   [[ -s $out/$name.json ]] || rm "$out/$name.json"
-  if ((status)); then
-    passed=false
-    echo "$name failed with status $status; see $out/$name.log" >&2
-  fi
-  stages+=("\"$name\": {\"status\": $status, \"seconds\": $((SECONDS - start))}")
+  echo "$status $((SECONDS - start))" >"$scratch/$name"
 }
 
-bench=(revsum_jax bench --config movies "${settings[@]}")
+# The checks time nothing, so they share the GPU.
 for backend in "${backends[@]}"; do
-  stage "lstm_$backend" 15 revsum_jax.bench.lstm_check "$platform" "$backend"
+  stage "lstm_$backend" 20 revsum_jax.bench.lstm_check "$platform" "$backend"
 done
 stage train 25 revsum_jax train --config demo --workdir "$scratch/run" "${settings[@]}" \
   --config.data.pipeline=device --config.data.max_review_words=32 --config.train.max_steps=300
-stage bench_scan 50 "${bench[@]}" --config.runtime.lstm=scan --peers
-for backend in "${backends[@]:1}"; do
-  stage "bench_$backend" 20 "${bench[@]}" --config.runtime.lstm="$backend" --peers none
-done
-stage bench_inference 25 "${bench[@]}" --inference --peers torch_tuned
+wait
 
+bench=(revsum_jax bench --config movies "${settings[@]}")
+peers=(flax_stock torch_padded torch_tuned torch_unmasked)
+fastest=auto
+if grep -qs '^0 ' "$scratch/lstm_fused_gpu"; then
+  peers+=(revsum_fused_gpu)
+  fastest=fused_gpu
+fi
+stage bench_scan 60 "${bench[@]}" --config.runtime.lstm=scan --peers "${peers[@]}"
+wait
+stage bench_inference 25 "${bench[@]}" --config.runtime.lstm=$fastest --inference --peers torch_tuned
+wait
+if [[ $platform != cpu ]]; then
+  stage bench_cudnn 20 "${bench[@]}" --config.runtime.lstm=cudnn --peers none
+  wait
+fi
+
+passed=true
+outcomes=()
+for name in "${stages[@]}"; do
+  read -r status seconds <"$scratch/$name"
+  outcomes+=("\"$name\": {\"status\": $status, \"seconds\": $seconds}")
+  if [[ $name == lstm_fused_gpu && $status == 3 ]]; then
+    echo "Left out: $(tail -n 1 "$out/$name.log")" >&2
+  elif ((status)); then
+    passed=false
+    echo "$name failed with status $status; see $out/$name.log" >&2
+  fi
+done
 $passed || [[ $platform == cpu ]] || echo "Without a GPU, PLATFORM=cpu rehearses this check." >&2
 IFS=,
-echo "{\"platform\": \"$platform\", \"passed\": $passed, \"stages\": {${stages[*]}}}" |
+echo "{\"platform\": \"$platform\", \"passed\": $passed, \"stages\": {${outcomes[*]}}}" |
   tee "$out/summary.json"
 $passed

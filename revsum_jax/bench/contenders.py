@@ -20,6 +20,10 @@ class Contender(NamedTuple):
     tuned: bool = True
 
 
+_OUR_BACKENDS = {
+    f"{OURS}_{lstm}": Contender("jax", "bucket", (lstm,))
+    for lstm in ("scan", "cudnn", "fused_gpu", "fused_tpu")
+}
 CONTENDERS = {
     OURS: Contender("jax", "bucket"),
     "flax_padded": Contender("jax", "limit", ("flax",)),
@@ -27,6 +31,7 @@ CONTENDERS = {
     "torch_padded": Contender("torch", "longest", ("unmasked",), tuned=False),
     "torch_tuned": Contender("torch", "bucket", ("reversed", "packed")),
     "torch_unmasked": Contender("torch", "bucket", ("unmasked",)),
+    **_OUR_BACKENDS,
 }
 
 
@@ -40,7 +45,7 @@ def choose_peers(named: Sequence[str] | None, model: str = _TORCH_MODEL) -> list
     if named is None:
         return [_DEFAULT_PEER]
     if not named:  # All at once would not fit in 24 GB at the paper's sizes.
-        return [name for name in peers if name != _DEFAULT_PEER]
+        return [name for name in peers if name not in (_DEFAULT_PEER, *_OUR_BACKENDS)]
     if unknown := set(named) - {*peers, "none"}:
         raise UserError(
             f"--peers takes {', '.join(peers)} or none for {model}, not {min(unknown)!r}."
@@ -51,8 +56,8 @@ def choose_peers(named: Sequence[str] | None, model: str = _TORCH_MODEL) -> list
 def variants_of(name: str, task: Task) -> list[Variant]:
     """A peer is reported in the fastest of these."""
     contender, runtime = CONTENDERS[name], task.config.runtime
-    if name == OURS:
-        return [Variant(runtime.lstm, runtime.precision)]
+    if name == OURS or name in _OUR_BACKENDS:
+        return [Variant(lstm, runtime.precision) for lstm in contender.lstms or [runtime.lstm]]
     if not contender.tuned:
         return [Variant(lstm, "float32") for lstm in contender.lstms]
     on_cuda = contender.framework == "torch" and runtime.platform == "gpu"

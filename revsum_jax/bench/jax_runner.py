@@ -16,7 +16,8 @@ from revsum_jax.bench.runner import Task, Variant
 from revsum_jax.data.arrays import gather_batch
 from revsum_jax.data.feeds import FEEDS, Feed, choose_pipeline
 from revsum_jax.data.plan import Dispatch, steps_per_dispatch
-from revsum_jax.kernels import BACKENDS
+from revsum_jax.errors import UserError
+from revsum_jax.kernels import BACKENDS, Backend
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.sharding import DataParallel
 from revsum_jax.training.trainer import Trainer
@@ -29,8 +30,11 @@ class JaxRunner:
         config = task.config
         self._task, self._dtype = task, jnp.dtype(variant.precision)
         self._parallel = DataParallel(config.runtime, config.train.batch_size)
-        lstm = flax_stock.bilstm if variant.lstm == "flax" else BACKENDS[variant.lstm].bilstm
-        compute, vocabulary = Compute(lstm, self._dtype), task.workload.vocabulary
+        backend = Backend(flax_stock.bilstm) if variant.lstm == "flax" else BACKENDS[variant.lstm]
+        device = self._parallel.local_devices[0]
+        if obstacle := backend.obstacle(device, config.model.hidden_size, variant.precision):
+            raise UserError(f"It needs {obstacle}.")
+        compute, vocabulary = Compute(backend.bilstm, self._dtype), task.workload.vocabulary
         steps_per_epoch = max(1, len(task.workload.split.labels) // config.train.batch_size)
         self._trainer = Trainer(config, self._parallel, compute, vocabulary, steps_per_epoch)
         self._state = self._trainer.initial_state()

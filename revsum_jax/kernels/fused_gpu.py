@@ -23,6 +23,11 @@ def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTyp
     """See `BiLSTMFunction`."""
     if need := unmet_need(weights.recurrent.shape[1], jnp.dtype(dtype).name):
         raise ValueError(f"The fused GPU LSTM needs {need}.")
+    loop = time_loop(len(lengths), weights.recurrent.shape[1])
+    return fused.bilstm(loop, inputs, lengths, weights)
+
+
+def time_loop(batch: int, hidden: int) -> fused.TimeLoop:
     from revsum_jax.kernels.gpu_loop import GpuLoop  # Pallas is slow to import.
 
-    return fused.bilstm(GpuLoop(rows=16), inputs, lengths, weights)
+    return GpuLoop(rows=16)

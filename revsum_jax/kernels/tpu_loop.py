@@ -17,7 +17,7 @@ from jax.experimental.pallas import tpu as pltpu
 from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
 from revsum_jax.kernels.fused import Ref
 
-_MOST_ROWS = 128
+_MOST_STATES = 128 * 256  # In one block, so that a kernel fits the 16 MiB of VMEM that it gets.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +83,8 @@ def _launch(
 ) -> Sequence[jax.Array]:
     """Calls `advance` on each token's blocks. The direction `from_the_end` starts at the last."""
     steps, batch, _ = outputs[0].shape
-    rows, hidden = math.gcd(batch, _MOST_ROWS), min(weights.shape[1:])
+    hidden = min(weights.shape[1:])
+    rows = math.gcd(batch, _MOST_STATES // hidden)
 
     def time_of(direction: jax.Array, step: jax.Array) -> jax.Array:
         return jnp.where(direction == from_the_end, steps - 1 - step, step)

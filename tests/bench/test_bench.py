@@ -10,7 +10,7 @@ import pytest
 
 from revsum_jax.bench import race, timing
 from revsum_jax.bench.cases import cases_for
-from revsum_jax.bench.contenders import choose_peers, variants_of
+from revsum_jax.bench.contenders import build_runner, choose_peers, variants_of
 from revsum_jax.bench.flops import lstm_flops_per_review
 from revsum_jax.bench.processes import Isolated
 from revsum_jax.bench.runner import Task
@@ -18,6 +18,7 @@ from revsum_jax.bench.workload import build_workload, with_review_length
 from revsum_jax.cli import formatting, main
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
+from revsum_jax.kernels import BACKENDS, Backend, scan
 from tests.support import TINY, tiny_config, write_rows
 
 MEAN_WIDTH = 0.75 * 20 + 0.25 * 32
@@ -171,3 +172,23 @@ def test_a_real_sweep_is_plotted_and_traced(tmp_path, capsys):
     ]
     assert "Inference on cpu" in (tmp_path / "a.svg").read_text()
     assert any(tmp_path.rglob("perfetto_trace.json.gz"))
+
+
+def test_a_back_end_that_cannot_run_here_is_refused_as_a_peer(task):
+    [variant] = variants_of("revsum_fused_tpu", task)
+    with pytest.raises(UserError, match="needs a TPU, and JAX is on cpu"):
+        build_runner("revsum_fused_tpu", task, variant._replace(precision="bfloat16"))
+
+
+@pytest.mark.slow
+def test_check_reports_the_errors_and_stops_at_a_wrong_lstm(task, turns, monkeypatch):
+    hardware = race.find_hardware(task.config)
+    rules = race.Rules(["revsum_scan"], rounds=1, check=True)
+    report = race.race(hardware, task.workload, rules)
+    assert [result["lstm"] for result in report["results"]] == ["scan", "scan"]
+    assert [check["passed"] for check in report["checks"]] == [True, True]
+    assert "Error from the reference, second layer" in formatting.benchmark(report)
+
+    monkeypatch.setitem(BACKENDS, "scan", Backend(lambda *problem: 1.1 * scan.bilstm(*problem)))
+    with pytest.raises(UserError, match="scan LSTM disagrees with the reference"):
+        race.race(hardware, task.workload, rules)

@@ -140,4 +140,4 @@ def test_gpu_check_fails_every_stage_rather_than_fall_back_to_the_cpu(tmp_path):
     environment = user_environment(PYTHON=sys.executable)
     assert subprocess.run([ROOT / "launch" / "gpu_check.sh", tmp_path], env=environment).returncode
     stages = json.loads((tmp_path / "summary.json").read_text())["stages"]
-    assert [stage["status"] for stage in stages.values()] == [1] * 6
+    assert [stage["status"] for stage in stages.values()] == [1] * 7

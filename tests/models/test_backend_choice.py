@@ -67,3 +67,27 @@ def test_without_an_nvidia_gpu_there_is_no_trial_and_cudnn_is_refused(empty_cach
     assert not empty_cache.exists()
     with pytest.raises(UserError, match=r"runtime\.lstm=cudnn needs an NVIDIA GPU"):
         chosen(**{"runtime.lstm": "cudnn"})
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"model.hidden_size": 64}, "a hidden size of 128, 256 or 512, not 64"),
+        ({"model.hidden_size": 128}, "bfloat16 precision, not float32"),
+    ],
+)
+def test_sizes_that_a_kernel_cannot_take_are_refused_by_name_and_skipped_by_auto(
+    monkeypatch, empty_cache, overrides, message
+):
+    here = BACKENDS["fused_tpu"]._replace(runs_on=lambda device: True)
+    monkeypatch.setitem(BACKENDS, "fused_gpu", here)
+    with pytest.raises(UserError, match=f"fused_gpu needs {message}. Choose auto or scan"):
+        chosen(**overrides, **{"runtime.lstm": "fused_gpu"})
+    assert chosen(**overrides) == "scan"
+    assert not empty_cache.exists()
+
+
+def test_auto_leaves_out_the_tpu_kernel_even_on_a_tpu(monkeypatch, empty_cache):
+    monkeypatch.setitem(BACKENDS, "fused_tpu", Backend(scan.bilstm))
+    assert chosen() == "scan"
+    assert not empty_cache.exists()

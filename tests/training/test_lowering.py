@@ -13,6 +13,7 @@ from revsum_jax.config import load_config
 from revsum_jax.models.compute import compute_for
 from revsum_jax.sharding import DataParallel
 from revsum_jax.training.trainer import Trainer
+from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import numbered_vocabulary, random_batch, stacked
 
 
@@ -40,3 +41,18 @@ def test_cudnn_lowers_to_one_call_per_lstm_and_pass_on_each_devices_rows(cudnn):
     text = lowered("cuda", "cudnn")
     assert (text.count("@cudnn_rnn_ffi"), text.count("@cudnn_rnn_bwd_ffi")) == (3, 3)
     assert re.search(r"@cudnn_rnn_ffi.*tensor<32x256x512xf32>", text)
+
+
+@pytest.mark.parametrize(
+    ("platform", "lstm", "call"),
+    [
+        pytest.param("cuda", "fused_gpu", "@mosaic_gpu", marks=needs_mosaic_gpu),
+        ("tpu", "fused_tpu", "@tpu_custom_call"),
+    ],
+)
+def test_a_fused_lstm_lowers_to_one_launch_per_lstm_and_pass(platform, lstm, call):
+    text = lowered(platform, lstm)
+    assert text.count(call) == 6
+    assert re.search(f"{call}.*tensor<256x32x2048xbf16>", text)
+    assert text.count("stablehlo.while") == 1  # Over the steps of a dispatch.
+    assert "all_reduce" in text

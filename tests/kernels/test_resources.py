@@ -1,0 +1,76 @@
+"""What the fused kernels ask of their hardware, found without it."""
+
+import importlib.util
+import math
+import re
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax.extend.core import subjaxprs
+
+from revsum_jax.kernels import fused_tpu
+from revsum_jax.kernels.check import random_problem
+from tests.kernels.interpreters import needs_mosaic_gpu
+from tests.support import ROOT, user_environment
+
+H100_SHARED_BYTES = 227 * 2**10
+V5E_KERNEL_VMEM_BYTES = 16 * 2**20  # What a kernel gets by default, of 128 MiB.
+
+
+@pytest.mark.slow
+@needs_mosaic_gpu
+@pytest.mark.skipif(not importlib.util.find_spec("jax_cuda13_plugin"), reason="No cuda extra.")
+@pytest.mark.parametrize(("hidden", "batch"), [(128, 128), (256, 128), (256, 512), (512, 128)])
+def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
+    tmp_path, hidden, batch
+):
+    environment = user_environment(
+        JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1",
+        MOSAIC_GPU_DUMP_PTXAS="1",
+        MOSAIC_GPU_DUMP_RESOURCES="1",
+        MOSAIC_GPU_DUMP_TO=str(tmp_path),
+    )
+    command = [sys.executable, "-m", "tests.kernels.compile_for_h100", str(hidden), str(batch)]
+    subprocess.run(command, env=environment, cwd=ROOT, check=True)
+    for kernel in ("lstm_forward", "lstm_backward"):
+        [assembled], [resources] = (tmp_path.glob(f"{kernel}*.{end}") for end in ("ptxas", "txt"))
+        assert "for 'sm_90a'" in assembled.read_text()
+        assert " 0 bytes spill stores, 0 bytes spill loads" in assembled.read_text()
+        shared = int(re.search(r"smem_scratch_bytes=(\d+)", resources.read_text())[1])
+        assert 2**16 < shared < H100_SHARED_BYTES - 2**10  # The rest is for barriers.
+
+
+def equations_in(jaxpr):
+    yield from jaxpr.eqns
+    for inner in subjaxprs(jaxpr):
+        yield from equations_in(inner)
+
+
+def vmem_bytes(array):
+    """VMEM holds whole tiles of 128 lanes by 32 bytes. Take a mask for as large as a float."""
+    *others, rows, lanes = 1, 1, *array.shape
+    itemsize = 4 if array.dtype == bool else array.dtype.itemsize
+    return math.prod(others) * math.ceil(rows * itemsize / 32) * 32 * math.ceil(lanes / 128) * 128
+
+
+@pytest.mark.parametrize("hidden", [128, 256, 512])
+def test_the_tpu_kernels_fit_a_v5es_vmem(hidden):
+    inputs, lengths, weights = random_problem(time=2, batch=1024, features=4, hidden=hidden)
+    gradient = jax.grad(lambda w: fused_tpu.bilstm(inputs, lengths, w, jnp.bfloat16).sum())
+    program = jax.make_jaxpr(gradient)(weights).jaxpr
+    kernels = [
+        each.params["jaxpr"] for each in equations_in(program) if "grid_mapping" in each.params
+    ]
+    assert len(kernels) == 2
+    for kernel in kernels:
+        # An upper bound: two buffers for every block, and all of the body's values alive at once,
+        # but for the weights, which the product reads in place.
+        weight_bytes, *_ = blocks = [vmem_bytes(block.aval) for block in kernel.invars]
+        values = [vmem_bytes(value.aval) for each in equations_in(kernel) for value in each.outvars]
+        total = 2 * sum(blocks) + sum(values) - weight_bytes
+        print(f"{hidden} units: {total / 2**20:.1f} MiB at most")
+        assert weight_bytes == 8 * hidden**2
+        assert total < V5E_KERNEL_VMEM_BYTES
