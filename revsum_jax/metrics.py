@@ -11,6 +11,7 @@ from revsum_jax.batch import STARS
 
 class Prediction(TypedDict):
     rating: int  # The likeliest, from 1 to 5.
+    expected_rating: float  # The mean of the ratings, weighted by their probabilities.
     probabilities: list[float]  # Of 1 to 5 stars.
     generated_summary: NotRequired[str]
 
@@ -19,9 +20,11 @@ def predictions(probabilities: np.ndarray) -> list[Prediction]:
     ratings = probabilities.argmax(axis=1) + 1
     # Float32 holds about seven digits; the rest would be noise in the output.
     rounded = np.round(probabilities.astype(np.float64), 7)
+    expected = np.round((rounded * np.arange(1, STARS + 1)).sum(axis=1), 4)
+    rows = zip(ratings.tolist(), expected.tolist(), rounded.tolist(), strict=True)
     return [
-        Prediction(rating=rating, probabilities=row)
-        for rating, row in zip(ratings.tolist(), rounded.tolist(), strict=True)
+        Prediction(rating=rating, expected_rating=mean, probabilities=row)
+        for rating, mean, row in rows
     ]
 
 

@@ -57,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_run_and_file(evaluate)
     _add_summarizer(evaluate)
     evaluate.add_argument("--rouge", action="store_true", help="score hssc's or sahssc's summaries")
+    evaluate.add_argument("--blank-summaries", action="store_true", help="rate the reviews alone")
     add_json(evaluate)
 
     predict = command(commands.predict)

@@ -38,10 +38,13 @@ def evaluate(arguments: Namespace) -> None:
     if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
         raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
     if arguments.rouge or (only_summarizes(arguments.run) and not arguments.summarizer):
+        if arguments.blank_summaries:
+            raise UserError("--blank-summaries would leave nothing to score the summaries against.")
         summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
         scores = evaluate_summaries(summarizer, arguments.file)
     else:
-        scores = evaluate_ratings(_predictor(arguments), arguments.file)
+        blank = arguments.blank_summaries
+        scores = evaluate_ratings(_predictor(arguments), arguments.file, blank_summaries=blank)
     _show(arguments, scores, formatting.scores)
 
 

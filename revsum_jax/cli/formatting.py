@@ -158,9 +158,11 @@ def _score_table(by_name: dict[str, Result]) -> str:
 
     def row(name: str, count: int, values: Result, interval: str = "") -> tuple[str, ...]:
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]
-        return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}"
+        ece = f"{values['ece']:.3f}" if "ece" in values else ""
+        return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}", ece
 
-    rows: list[Sequence[str]] = [("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE")]
+    headings = ("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE", "ECE")
+    rows: list[Sequence[str]] = [headings]
     for name, result in by_name.items():
         interval = "{:.1%}-{:.1%}".format(*result["accuracy_interval"])
         majority = result["majority"]

@@ -83,6 +83,7 @@ class TrainConfig:
     max_steps: Count | None = None  # Takes the place of `epochs`.
     bucket_run: Count = 4  # Consecutive steps that share a bucket, and so a dispatch.
     select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
+    calibrate: bool = False  # Whether a classifier's probabilities take a temperature from dev.
     eval_every: Count = 100
     checkpoint_every: Count = 500
     log_every: Count = 20

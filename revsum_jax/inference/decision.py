@@ -35,11 +35,7 @@ class RunDecision:
         self.run, self._folder = run, RunFolder(run.name)
         if not self._folder.calibration.exists():
             raise UserError(f"{run.name} hasn't finished, and is calibrated only then. Resume it.")
-        try:
-            line = json.loads(self._folder.calibration.read_bytes())
-            self._intercept, self._slope = float(line["intercept"]), float(line["slope"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{self._folder.calibration} is damaged: {error!r}.") from error
+        self._intercept, self._slope = self._folder.read_calibration("intercept", "slope")
         self._joins = run.manifest.config.data.join_reviews
         self.shapes = Shapes.by_tokens(_WIDTHS, run.vocabulary)
         self._predict, self._attention = run.compiled("predict"), run.compiled("attention")

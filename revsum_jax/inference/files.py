@@ -8,9 +8,11 @@ import numpy as np
 
 from revsum_jax import metrics
 from revsum_jax.batch import STARS
+from revsum_jax.calibration import CalibrationError
 from revsum_jax.data.readers import read_rows, usable_reviews
 from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
+from revsum_jax.inference.inputs import chunks
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.inference.summarizer import Summarizer
 from revsum_jax.models import model_class
@@ -36,13 +38,20 @@ def every_record(path: str | os.PathLike[str]) -> Iterator[Review]:
         yield row.content
 
 
-def evaluate_ratings(predictor: Predictor, path: str | os.PathLike[str]) -> dict[str, Any]:
-    skipped = Skipped()
+def evaluate_ratings(
+    predictor: Predictor, path: str | os.PathLike[str], *, blank_summaries: bool = False
+) -> dict[str, Any]:
+    skipped, error = Skipped(), CalibrationError()
     confusion = np.zeros((STARS, STARS), np.int64)
     reviews = (review for _, review in usable_reviews(path, skipped))
-    for review, prediction in predictor.stream(progress(reviews, "Evaluating", "reviews")):
-        confusion[review.rating - 1, prediction["rating"] - 1] += 1
-    return metrics.scores(confusion) | {"skipped": dict(skipped.counts)}
+    if blank_summaries:
+        reviews = (review._replace(summary="") for review in reviews)
+    for chunk in chunks(predictor.stream(progress(reviews, "Evaluating", "reviews"))):
+        labels = np.array([review.rating - 1 for review, _ in chunk])
+        predicted = np.array([prediction["rating"] - 1 for _, prediction in chunk])
+        confusion += metrics.confusion_matrix(labels, predicted)
+        error.add(np.array([prediction["probabilities"] for _, prediction in chunk]), labels)
+    return metrics.scores(confusion) | {"ece": error.value(), "skipped": dict(skipped.counts)}
 
 
 def evaluate_summaries(summarizer: Summarizer, path: str | os.PathLike[str]) -> dict[str, Any]:

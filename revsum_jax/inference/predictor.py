@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from revsum_jax import metrics
+from revsum_jax.calibration import with_temperature
 from revsum_jax.data.arrays import encode_split
 from revsum_jax.data.plan import predict_split
 from revsum_jax.data.records import Review
@@ -15,6 +16,7 @@ from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.summarizer import Summarizer
 from revsum_jax.metrics import Prediction
 from revsum_jax.models.base import Classifier
+from revsum_jax.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -41,10 +43,10 @@ class Predictor:
                 learned_from,
             )
         self.run, self._summarizer, self._replace = run, summarizer, replace
-        self._forward = run.compiled("predict")
+        self._forward, self.temperature = run.compiled("predict"), _temperature(run)
 
     def predict(self, reviews: Texts, summaries: Texts | None = None) -> list[Prediction]:
-        """One `{"rating": ..., "probabilities": [...]}` per review, in order.
+        """One `{"rating", "expected_rating", "probabilities"}` per review, in order.
 
         Texts are cleaned as in training. Any of them may be None or empty, and `summaries` may be
         left out. Where the summarizer wrote the summary, it is under "generated_summary".
@@ -59,7 +61,7 @@ class Predictor:
                 chunk[index] = chunk[index]._replace(summary=summary)
             split = encode_split(self.run.vocabulary, chunk)
             outputs = predict_split(self._forward, split, self.run.shapes)
-            predictions = metrics.predictions(np.exp(outputs))
+            predictions = metrics.predictions(np.exp(with_temperature(outputs, self.temperature)))
             for index, summary in generated.items():
                 predictions[index]["generated_summary"] = summary
             yield from zip(chunk, predictions, strict=True)
@@ -74,3 +76,14 @@ class Predictor:
         }
         summaries = (summary for _, summary in self._summarizer.stream(wanted.values()))
         return dict(zip(wanted, summaries, strict=True))
+
+
+def _temperature(run: LoadedRun) -> float:
+    if not run.manifest.config.train.calibrate:
+        return 1.0
+    folder = RunFolder(run.name)
+    if not folder.calibration.exists():
+        logger.warning("%s hasn't finished, so its probabilities aren't calibrated yet.", run.name)
+        return 1.0
+    [temperature] = folder.read_calibration("temperature")
+    return temperature

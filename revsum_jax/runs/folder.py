@@ -92,6 +92,13 @@ class RunFolder:
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 
+    def read_calibration(self, *names: str) -> list[float]:
+        try:
+            fitted = json.loads(self.calibration.read_bytes())
+            return [float(fitted[name]) for name in names]
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.calibration} is damaged: {error!r}.") from error
+
 
 def write_json(path: epath.Path, value: Any) -> None:
     storage.write_whole(path, json.dumps(value, indent=2) + "\n")

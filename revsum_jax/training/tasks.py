@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from revsum_jax import metrics
+from revsum_jax.calibration import CalibrationError, fit_temperature, log_loss, with_temperature
 from revsum_jax.config import Config
 from revsum_jax.data.records import Review
 from revsum_jax.data.text import count_words
@@ -44,7 +45,7 @@ class Task(Protocol):
 def task_for(config: Config, vocabulary: Vocabulary) -> Task:
     kind, tokenizer = model_class(config.model.name), vocabulary.tokenizer
     if issubclass(kind, Classifier):
-        return RatingTask(config.train.select_by)
+        return RatingTask(config.train.select_by, calibrated=config.train.calibrate)
     if issubclass(kind, Regressor):
         return RegressionTask()
     if issubclass(kind, Extractor):
@@ -58,19 +59,27 @@ class RatingTask(Task):
 
     logged: tuple[str, ...] = ("loss", "accuracy", "macro_f1", "mae")
 
-    def __init__(self, select_by: str = "accuracy") -> None:
-        self._select_by = select_by
+    def __init__(self, select_by: str = "accuracy", *, calibrated: bool = False) -> None:
+        self._select_by, self._calibrated, self._temperature = select_by, calibrated, 1.0
+
+    def calibrate(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Scores | None:
+        if not self._calibrated:
+            return None
+        self._temperature = fit_temperature(outputs, _labels(reviews))
+        return {"temperature": self._temperature}
 
     def scores(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Scores:
-        labels = np.array([review.rating - 1 for review in reviews])
+        labels, outputs = _labels(reviews), with_temperature(outputs, self._temperature)
         scores = metrics.scores(metrics.confusion_matrix(labels, outputs.argmax(axis=1)))
-        return scores | {"loss": -float(outputs[np.arange(len(labels)), labels].mean())}
+        error = CalibrationError().add(np.exp(outputs), labels)
+        return scores | {"loss": log_loss(outputs, labels), "ece": error.value()}
 
     def merit(self, scores: Scores) -> float:
         return -scores["mae"] if self._select_by == "mae" else scores[self._select_by]
 
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
-        for prediction, review in zip(metrics.predictions(np.exp(outputs)), reviews, strict=True):
+        probabilities = np.exp(with_temperature(outputs, self._temperature))
+        for prediction, review in zip(metrics.predictions(probabilities), reviews, strict=True):
             yield {**prediction, **facts_of(review)}
 
 
@@ -92,6 +101,10 @@ class SummaryTask(Task):
         for summary, review in zip(map(self._spell, outputs, reviews), reviews, strict=True):
             scores = self._rouge(review.summary, summary) if review.summary else {}
             yield {"summary": summary, **scores, **facts_of(review)}
+
+
+def _labels(reviews: Sequence[Review]) -> np.ndarray:
+    return np.array([review.rating - 1 for review in reviews])
 
 
 def facts_of(review: Review) -> Scores:
