@@ -163,6 +163,18 @@ def pretrained_vocabulary(
     return Vocabulary(tokenizer, limit, _PRETRAINED_SUMMARY_TOKENS, architecture=architecture)
 
 
+def pair_vocabulary(model: str, max_tokens: int, summary_tokens: int) -> Vocabulary:
+    """A checkpoint's own, for a review and its summary that share `max_tokens`."""
+    vocabulary = pretrained_vocabulary(model, max_tokens)
+    review_limit = vocabulary.review_limit - summary_tokens - 1  # The summary has an end token too.
+    if review_limit < 1:
+        raise UserError(
+            f"A summary of data.max_summary_words={summary_tokens} leaves no room for the review "
+            f"in {vocabulary.review_limit + 2} tokens. Lower it, or raise data.max_tokens."
+        )
+    return dataclasses.replace(vocabulary, review_limit=review_limit, summary_limit=summary_tokens)
+
+
 def reservoir_sample(items: Iterable[Item], size: int) -> list[Item]:
     """A uniform sample of a stream, the same on every call. The stream may be sorted."""
     rng = random.Random(0)

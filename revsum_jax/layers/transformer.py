@@ -9,6 +9,7 @@ from revsum_jax.batch import Tokens
 from revsum_jax.kernels.products import affine
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.linear import linear
+from revsum_jax.layers.masking import real_positions
 from revsum_jax.layers.windowed_attention import attend, attend_nearby
 from revsum_jax.pretrained.architecture import Architecture
 
@@ -60,7 +61,7 @@ class Block(nn.Module):
             attended, weights = attend(query, key, value, real)
 
         states = residual("attention", states, dense("merge", attended.reshape(states.shape)))
-        inner = nn.gelu(dense("widen", states, sizes.inner_width), approximate=False)
+        inner = _gelu(dense("widen", states, sizes.inner_width))
         states = residual("output", states, dense("narrow", inner))
         return states, weights[:, :, 0].transpose(2, 0, 1)
 
@@ -72,13 +73,25 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, embedded: jax.Array, lengths: jax.Array, rows: jax.Array, *, train: bool
+        self,
+        embedded: jax.Array,
+        lengths: jax.Array,
+        rows: jax.Array,
+        first_lengths: jax.Array | None = None,
+        *,
+        train: bool,
     ) -> tuple[jax.Array, jax.Array]:
-        """From [time, batch, width] to as many states, and the last block's attention."""
+        """From [time, batch, width] to as many states, and the last block's attention.
+
+        In a pair of texts, the second starts after `first_lengths` tokens.
+        """
         sizes, start = self.architecture, nn.initializers.normal(0.02)
         positions = self.param("positions", start, (sizes.positions, sizes.width))
         token_types = self.param("token_types", start, (sizes.token_types, sizes.width))
-        states = embedded + positions[: len(embedded), None] + token_types[0]
+        types = token_types[0]
+        if first_lengths is not None and sizes.token_types > 1:  # RoBERTa has only one.
+            types = jnp.where(real_positions(embedded, first_lengths), types, token_types[1])
+        states = embedded + positions[: len(embedded), None] + types
         states = _layer_norm("input_norm", sizes)(states)
         states = RowDropout(self.dropout, name="input_dropout")(states, rows, train=train)
 
@@ -92,6 +105,11 @@ class Encoder(nn.Module):
         reach = jnp.array(sizes.reach or [0] * sizes.layers)
         states, attention = blocks(states, reach, lengths, rows)
         return states, attention[-1]
+
+
+@jax.checkpoint  # Its intermediates are a block's largest arrays, and cheap to compute again.
+def _gelu(inputs: jax.Array) -> jax.Array:
+    return nn.gelu(inputs, approximate=False)
 
 
 def _layer_norm(name: str, architecture: Architecture) -> nn.LayerNorm:

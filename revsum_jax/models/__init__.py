@@ -13,6 +13,7 @@ from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.embedding import FROZEN, Embedding
 from revsum_jax.models.base import Model
 from revsum_jax.models.co_attention import CoAttention
+from revsum_jax.models.encoder import EncoderClassifier
 from revsum_jax.models.extractor import Extractor
 from revsum_jax.models.hard_attention import HardAttention
 from revsum_jax.models.hssc import HSSC
@@ -42,6 +43,8 @@ MODELS: dict[str, partial[Any]] = {
     "coattn_concat": partial(CoAttention, pooled=("review", "summary")),
     "hssc": partial(HSSC),
     "sahssc": partial(SAHSSC),
+    "encoder": partial(EncoderClassifier),
+    "encoder_centric": partial(EncoderClassifier, centric=True),
     "pointer_generator": partial(PointerGenerator),
     "bilstm_regressor": partial(BiLSTMRegressor),
     "longformer": partial(Longformer),
@@ -82,6 +85,10 @@ def build_model(
     features = config.embedding_size if vectors is None else vectors.shape[1]
     if architecture:
         vocab_size, features = architecture.vocab_size, architecture.width
+        if features % config.heads:
+            raise UserError(
+                f"model.heads ({config.heads}) must divide the encoder's width ({features})."
+            )
     embedding = Embedding(vocab_size, features, frozen)
     model = MODELS[config.name](config, embedding, compute, architecture)
     return model, {FROZEN: {"embedding": {"table": vectors}}} if frozen else {}

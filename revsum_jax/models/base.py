@@ -23,14 +23,16 @@ Text = Literal["review", "summary", "joint"]
 
 def tokens_of(batch: Batch, text: Text) -> Tokens:
     """The "joint" text is the review followed at once by the summary."""
-    if text != "joint":
-        return getattr(batch, text)
-    review, summary = batch.review, batch.summary
-    both = jnp.concatenate([review.ids, summary.ids], axis=1)
-    places, ends = jnp.arange(both.shape[1]), review.lengths[:, None]
-    places = jnp.where(places < ends, places, places - ends + review.ids.shape[1])
+    return joined(batch.review, batch.summary) if text == "joint" else getattr(batch, text)
+
+
+def joined(first: Tokens, second: Tokens) -> Tokens:
+    """Each row's two texts, with no padding between them."""
+    both = jnp.concatenate([first.ids, second.ids], axis=1)
+    places, ends = jnp.arange(both.shape[1]), first.lengths[:, None]
+    places = jnp.where(places < ends, places, places - ends + first.ids.shape[1])
     ids = jnp.take_along_axis(both, places, axis=1, mode="clip")
-    return Tokens(ids, review.lengths + summary.lengths)
+    return Tokens(ids, first.lengths + second.lengths)
 
 
 class Objective(NamedTuple):

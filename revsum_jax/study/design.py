@@ -21,7 +21,8 @@ class Variant(NamedTuple):
 
 # Two baselines as deep as the review-centric model, so that depth isn't mistaken for design.
 _DEEP = (Variant("joint_pool", 2), Variant("coattn_concat", 2))
-_NAMES = [*(name for name in MODELS if issubclass(model_class(name), Classifier)), SUMMARIZER]
+_CLASSIFIERS = [name for name in MODELS if issubclass(model_class(name), Classifier)]
+_NAMES = [*(name for name in _CLASSIFIERS if not model_class(name).pretrained), SUMMARIZER]
 VARIANTS = {variant.name: variant for variant in (*map(Variant, _NAMES), *_DEEP)}
 
 # In the paper's order.

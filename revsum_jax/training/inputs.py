@@ -8,8 +8,9 @@ from revsum_jax.data.group_sources import open_group_source
 from revsum_jax.data.records import Review
 from revsum_jax.data.sentences import split_sentences
 from revsum_jax.data.sources import Source, open_source
-from revsum_jax.data.vocabulary import Vocabulary, pretrained_vocabulary
+from revsum_jax.data.vocabulary import Vocabulary, pair_vocabulary, pretrained_vocabulary
 from revsum_jax.models import model_class
+from revsum_jax.models.encoder import EncoderClassifier
 from revsum_jax.models.extractor import Extractor
 from revsum_jax.models.regressors import Regressor
 from revsum_jax.training.generated import with_generated_summaries
@@ -26,12 +27,14 @@ def source_for(config: Config) -> Source:
 
 
 def vocabulary_for(source: Source, config: Config) -> Vocabulary:
-    model = config.model
+    model, data, kind = config.model, config.data, model_class(config.model.name)
     if not model.pretrained:
         return prepare_vocabulary(source, config)
-    sliding = model_class(model.name).sliding_window
+    if issubclass(kind, EncoderClassifier):
+        return pair_vocabulary(model.pretrained, data.max_tokens, data.max_summary_words)
+    sliding = kind.sliding_window
     return pretrained_vocabulary(
-        model.pretrained, config.data.max_tokens, sliding=sliding, window=model.attention_window
+        model.pretrained, data.max_tokens, sliding=sliding, window=model.attention_window
     )
 
 

@@ -21,7 +21,13 @@ OPTIONS = {"attention_rows": 3, "attention_penalty": 0.3, "extractive_weight": 0
 def test_every_name_has_its_equations():
     decoders = {"hssc", "sahssc", "pointer_generator"}
     decsum = {"bilstm_regressor", "longformer", "extractor"}
-    assert set(MODELS) == {*baseline_equations.BY_NAME, *decoders, *decsum}
+    assert set(MODELS) == {
+        *baseline_equations.BY_NAME,
+        *decoders,
+        *decsum,
+        "encoder",
+        "encoder_centric",
+    }
 
 
 @pytest.mark.parametrize(
