@@ -11,6 +11,7 @@ STARS = 5
 PADDING_ID = 0
 UNKNOWN_ID, START_ID, END_ID = 1, 2, 3  # In SentencePiece vocabularies only.
 FILLER_ROW = -1
+UNRATED = -1  # The label of a review that only a teacher has rated.
 
 
 class Tokens(NamedTuple):
@@ -25,6 +26,7 @@ class Batch(NamedTuple):
 
     review: Tokens
     summary: Tokens
-    labels: Array  # int32[batch], stars minus one
+    labels: Array  # int32[batch], stars minus one, or UNRATED
     rows: Array  # int32[batch], each review's index in its split, or FILLER_ROW
     rating_shares: Array | None = None  # float32[batch, stars], where a row stands for many ratings
+    teacher: Array | None = None  # float16[batch, 2, stars] logits, with and without the summary

@@ -46,13 +46,14 @@ def local_copy(name: Name) -> Path:
     return cached_folder("staged", version, lambda to: copy(remote, to / remote.name)) / remote.name
 
 
-def write_whole(path: epath.Path, text: str) -> None:
+def write_whole(path: epath.Path, content: str | bytes) -> None:
     """A kill at any moment leaves the old file or the new one."""
+    encoded = content.encode() if isinstance(content, str) else content
     if is_remote(path):  # An object appears only once it is complete.
-        path.write_text(text)
+        path.write_bytes(encoded)
         return
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text)
+    partial.write_bytes(encoded)
     partial.replace(path)
 
 

@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     train = command(commands.train)
     _add_config(train)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
+    train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
     _add_trace(train)
     add_json(train)
 

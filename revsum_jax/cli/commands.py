@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 def train(arguments: Namespace) -> None:
     """Prepare the data, train or resume, and score the best dev checkpoint on test."""
-    config = load_config(arguments.config, arguments.overrides)
+    teacher = {} if arguments.teacher is None else {"teacher.run": arguments.teacher}
+    config = load_config(arguments.config, arguments.overrides | teacher)
     from revsum_jax import cluster
     from revsum_jax.training.experiment import run_experiment
 

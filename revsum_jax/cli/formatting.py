@@ -13,7 +13,9 @@ def training_results(results: Result) -> str:
         f"Scores on {results['data']} reviews, at the best dev checkpoint "
         f"(step {results['best_step']:,} of {results['steps']:,}):"
     )
-    return f"{heading}\n{_score_table({'dev': results['dev'], 'test': results['test']})}"
+    keys = ("dev", "test", "dev_without_summaries", "test_without_summaries")
+    by_name = {key.replace("_", " "): results[key] for key in keys if key in results}
+    return f"{heading}\n{_score_table(by_name)}"
 
 
 def scores(result: Result) -> str:

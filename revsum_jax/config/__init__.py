@@ -8,6 +8,7 @@ from revsum_jax.config.schema import (
     ModelConfig,
     OptimizerConfig,
     RuntimeConfig,
+    TeacherConfig,
     TrainConfig,
 )
 
@@ -18,6 +19,7 @@ __all__ = [
     "ModelConfig",
     "OptimizerConfig",
     "RuntimeConfig",
+    "TeacherConfig",
     "TrainConfig",
     "load_config",
 ]

@@ -24,6 +24,7 @@ class Rule:
 Positive = Rule("above 0", lambda value: value > 0)
 NonNegative = Rule("0 or more", lambda value: value >= 0)
 Fraction = Rule("at least 0 and below 1", lambda value: 0 <= value < 1)
+Share = Rule("from 0 to 1", lambda value: 0 <= value <= 1)
 
 _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 

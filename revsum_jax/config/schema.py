@@ -4,7 +4,7 @@ import dataclasses
 import re
 from typing import Annotated, Literal
 
-from revsum_jax.config.fields import Fraction, NonNegative, Positive, Rule, check_fields
+from revsum_jax.config.fields import Fraction, NonNegative, Positive, Rule, Share, check_fields
 from revsum_jax.errors import UserError
 
 Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
@@ -47,10 +47,18 @@ class ModelConfig:
     name: str = "review_centric"
     embedding_size: Count = 300  # Pretrained vectors bring their own width.
     freeze_vectors: bool = True  # Applies to pretrained vectors only.
+    embeddings_from: str | None = None  # A checkpoint whose token vectors start the table.
     hidden_size: Count = 256  # Per direction.
     layers: Count | None = None  # None takes the model's own: 2 for the centric ones, else 1.
     heads: Count = 1
     dropout: Annotated[float, Fraction] = 0.0
+    # In training, the shares of summaries that are blanked and of subwords that are cut in two.
+    summary_dropout: Annotated[float, Fraction] = 0.0
+    subword_sampling: Annotated[float, Fraction] = 0.0
+    ordinal_weight: Annotated[float, NonNegative] = 0.0  # Of a loss that grows with the stars off.
+    # With a teacher: its share of a rated review's loss, and how far both sides are softened.
+    teacher_weight: Annotated[float, Share] = 0.9
+    teacher_temperature: Annotated[float, Positive] = 1.0
     # The next two select the published code's form where it departs from the paper.
     residual: Literal["states", "query"] = "states"
     project_between_layers: bool = False
@@ -64,6 +72,18 @@ class ModelConfig:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class TeacherConfig:
+    run: str | None = None  # A finished classifier, whose probabilities the model learns.
+    config: str | None = None  # Without `run`, this config is trained first, on the same reviews.
+    # More text for the teacher to rate: a file of reviews, and copies pieced together at random.
+    unlabelled_path: str | None = None
+    augmented_copies: Annotated[int, NonNegative] = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.run or self.config)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
     learning_rate: Annotated[float, Positive] = 3e-4
     warmup_steps: Annotated[int, NonNegative] = 0
@@ -73,10 +93,12 @@ class OptimizerConfig:
     final_rate_fraction: Annotated[float, Fraction] = 0.02
     weight_decay: Annotated[float, NonNegative] = 0.0
     max_gradient_norm: Annotated[float, Positive] | None = None
+    average_steps: Count | None = None  # Score and keep the weights' mean over about this many.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
+    start_from: str | None = None  # A run whose tokenizer and best weights this one starts with.
     batch_size: Count = 128  # Per update, over all devices and hosts.
     microbatches: Count = 1  # Passes that a batch is cut into, to save memory.
     epochs: Count = 10
@@ -114,6 +136,7 @@ class Config:
     seed: Seed = 0
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
+    teacher: TeacherConfig = TeacherConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
     runtime: RuntimeConfig = RuntimeConfig()
@@ -127,6 +150,11 @@ class Config:
             raise UserError(
                 f"model.heads ({model.heads}) must divide the states' width, "
                 f"twice model.hidden_size ({2 * model.hidden_size})."
+            )
+        if not self.teacher and (self.teacher.unlabelled_path or self.teacher.augmented_copies):
+            raise UserError(
+                "teacher.unlabelled_path and teacher.augmented_copies give reviews that only a "
+                "teacher can rate. Pass --teacher RUN."
             )
         if data.first_reviews > data.future_reviews:
             raise UserError(

@@ -25,6 +25,7 @@ class Split(NamedTuple):
     summary: Texts
     labels: Array  # int32[texts], stars minus one
     rating_shares: Array | None = None  # float32[texts, stars]
+    teacher: Array | None = None  # As in `Batch`. It is kept with the run, not with the tokens.
 
 
 def gather_batch(split: Split, rows: Array, review_width: int, summary_width: int) -> Batch:
@@ -40,8 +41,13 @@ def gather_batch(split: Split, rows: Array, review_width: int, summary_width: in
         return Tokens(texts.tokens[indices].astype(xp.int32), lengths)
 
     texts = pad(split.review, review_width), pad(split.summary, summary_width)
-    shares = None if split.rating_shares is None else split.rating_shares[rows]
-    return Batch(*texts, xp.where(real, split.labels[rows], 0), rows, shares)
+    targets = (None if x is None else x[rows] for x in (split.rating_shares, split.teacher))
+    return Batch(*texts, xp.where(real, split.labels[rows], 0), rows, *targets)
+
+
+def without_summaries(split: Split) -> Split:
+    lengths = np.zeros_like(split.summary.lengths)
+    return split._replace(summary=split.summary._replace(lengths=lengths))
 
 
 def encode_split(vocabulary: Vocabulary, reviews: Sequence[Review]) -> Split:

@@ -40,12 +40,13 @@ def existing_file(name: str) -> Path:
 
 
 def usable_reviews(
-    path: str | os.PathLike[str], skipped: Skipped | None = None
+    path: str | os.PathLike[str], skipped: Skipped | None = None, *, needs_ratings: bool = True
 ) -> Iterator[tuple[int, Review]]:
     """Each usable review with its index among all rows. The others are counted in `skipped`."""
     skipped = Skipped() if skipped is None else skipped
     kept = 0
-    for review in skipped.sift(read_rows(path)):
+    rows = read_rows(path)
+    for review in skipped.sift(rows if needs_ratings else map(_rated_or_not, rows)):
         yield kept + skipped.counts.total(), review
         kept += 1
     if skipped.counts.total() > kept:
@@ -89,6 +90,10 @@ def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
         raise UserError(f"{path} is truncated, damaged or not gzip: {error}.") from error
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def _rated_or_not(row: Row) -> Row:
+    return row._replace(problem=None) if row.content and row.content.review else row
 
 
 def _parse(line: str) -> dict[str, Any] | None:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Protocol
 
+import numpy as np
 import sentencepiece
 
 from revsum_jax.batch import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
@@ -68,6 +69,26 @@ class SubwordTokenizer:
         """Padding and the end token spell nothing."""
         return [" ".join(self._processor.decode(ids).split()) for ids in rows]
 
+    def spellings(self) -> list[str]:
+        """Each id's text, after a space if it starts a word. Bytes and special ids have none."""
+        pieces = self._processor
+        kinds = (pieces.is_byte, pieces.is_control, pieces.is_unknown)
+        return [
+            "" if any(kind(n) for kind in kinds) else pieces.id_to_piece(n).replace("\u2581", " ")
+            for n in range(self.vocab_size)
+        ]
+
+    def halves(self) -> np.ndarray:
+        """int32[vocab_size, 2]: the most even two pieces that spell each one, or else padding."""
+        ids = {text: n for n, text in enumerate(self.spellings()) if text}
+        halves = np.full((self.vocab_size, 2), PADDING_ID, np.int32)
+        for text, n in ids.items():
+            cuts = [cut for cut in range(1, len(text)) if text[:cut] in ids and text[cut:] in ids]
+            if cuts:
+                cut = min(cuts, key=lambda cut: abs(2 * cut - len(text)))
+                halves[n] = ids[text[:cut]], ids[text[cut:]]
+        return halves
+
 
 class WordTokenizer:
     """Whole cased words. Unknown ones are dropped, as in the authors' code."""
@@ -86,6 +107,10 @@ class WordTokenizer:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [list(filter(None, map(self._ids.get, split_words(text)))) for text in texts]
+
+    def spellings(self) -> list[str]:
+        """As `SubwordTokenizer.spellings`."""
+        return ["", *(f" {word}" for word in self._ids)]
 
 
 class HubTokenizer:
@@ -110,6 +135,13 @@ class HubTokenizer:
         flat = [line for own in lines for line in own]
         encoded = iter(self._tokenizer.encode_batch_fast(flat, add_special_tokens=False))
         return [[n for _ in own for n in (*next(encoded).ids, self.end_id)][:-1] for own in lines]
+
+    def encode_pieces(self, spellings: Sequence[str]) -> list[list[int]]:
+        """The ids for another tokenizer's `spellings`."""
+        # WordPiece marks what continues a word, and would read such a piece as a word's start.
+        marked = [self._tokenizer.token_to_id(f"##{x}") if x.isalnum() else None for x in spellings]
+        encoded = zip(marked, self.encode(spellings), strict=True)
+        return [ids if continuing is None else [continuing] for continuing, ids in encoded]
 
 
 TOKENIZERS: dict[str, type[Tokenizer]] = {

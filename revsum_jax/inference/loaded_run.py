@@ -17,7 +17,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.models.compute import compute_for, resolve_runtime
-from revsum_jax.runs.checkpoints import Checkpoints, checksum, committed_steps, load_checkpoint
+from revsum_jax.runs.checkpoints import checksum, committed_steps, load_best
 from revsum_jax.runs.folder import RunFolder
 
 _MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
@@ -43,10 +43,8 @@ class LoadedRun:
             compute_for(_runtime_here(config)),
             vocabulary.architecture,
         )
-        like = {"params": jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))}
-        with Checkpoints(folder.checkpoints) as checkpoints:
-            step = checkpoints.step_to_use()
-        variables = load_checkpoint(folder.checkpoints, step, like) | frozen
+        like = jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))
+        variables = {"params": load_best(folder, like)[1]} | frozen
         self.variables = jax.device_put(variables, jax.local_devices()[0])
 
     def compiled(self, method: str) -> Callable[[Batch], Any]:

@@ -8,10 +8,11 @@ import numpy as np
 
 from revsum_jax.batch import Batch, Tokens
 from revsum_jax.config import Config, ModelConfig
+from revsum_jax.config.fields import flatten
 from revsum_jax.errors import UserError
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.embedding import FROZEN, Embedding
-from revsum_jax.models.base import Model
+from revsum_jax.models.base import Classifier, Model
 from revsum_jax.models.co_attention import CoAttention
 from revsum_jax.models.encoder import EncoderClassifier
 from revsum_jax.models.extractor import Extractor
@@ -50,6 +51,10 @@ MODELS: dict[str, partial[Any]] = {
     "longformer": partial(Longformer),
     "extractor": partial(Extractor),
 }
+_FOR_CLASSIFIERS = (
+    *("model.summary_dropout", "model.ordinal_weight", "train.calibrate"),
+    *("teacher.run", "teacher.config"),
+)
 
 
 def model_class(name: str) -> type[Model]:
@@ -70,6 +75,19 @@ def check_model(config: Config) -> None:
         raise UserError(f"{name} needs a checkpoint. Pass --config.model.pretrained=NAME.")
     if config.model.pretrained and not kind.pretrained:
         raise UserError(f"{name} takes no checkpoint. Pass --config.model.pretrained=none.")
+    if config.model.embeddings_from and kind.pretrained:
+        raise UserError(f"{name} has its own vectors. Pass --config.model.embeddings_from=none.")
+    if config.model.embeddings_from and config.data.vectors and config.model.freeze_vectors:
+        raise UserError(
+            "model.embeddings_from can't replace frozen vectors. Pass --config.data.vectors=none, "
+            "or --config.model.freeze_vectors=false to keep their words."
+        )
+    if config.model.summary_dropout and kind.needs_summaries:
+        raise UserError(f"{name} learns from summaries. Pass --config.model.summary_dropout=0.")
+    settings = flatten(config)
+    for field in _FOR_CLASSIFIERS:
+        if settings[field] and not issubclass(kind, Classifier):
+            raise UserError(f"{field} is for classifiers, and {name} is not one.")
 
 
 def build_model(

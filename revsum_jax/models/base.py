@@ -6,9 +6,8 @@ from typing import ClassVar, Literal, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import optax
 
-from revsum_jax.batch import STARS, Batch, Tokens
+from revsum_jax.batch import STARS, UNRATED, Batch, Tokens
 from revsum_jax.config import ModelConfig
 from revsum_jax.kernels import Inputs
 from revsum_jax.kernels.interface import as_array
@@ -16,6 +15,7 @@ from revsum_jax.layers.bilstm import BiLSTM, Compute
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.embedding import Embedding
 from revsum_jax.layers.transformer import Encoder, with_ends
+from revsum_jax.models.losses import rating_loss, student_loss
 from revsum_jax.pretrained.architecture import Architecture
 
 Text = Literal["review", "summary", "joint"]
@@ -129,16 +129,26 @@ class Classifier(Model):
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         raise NotImplementedError
 
+    @property
+    def reads_summary(self) -> bool:
+        """When it predicts. A model that writes summaries goes by its own."""
+        return not self.writes_summaries
+
     def classify(self, features: jax.Array) -> jax.Array:
         """Equation 5, up to the softmax."""
         return nn.Dense(STARS, name="classifier")(features)
 
     def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
-        rating = self(batch, train=True)
-        loss = optax.softmax_cross_entropy_with_integer_labels(
-            rating.logits, batch.labels
-        )  # Eq. 6.
-        correct = rating.logits.argmax(axis=-1) == batch.labels
+        rating, labels = self(batch, train=True), batch.labels
+        if batch.teacher is None:
+            loss = rating_loss(self.config, rating.logits, labels)
+        else:
+            has_summary = (batch.summary.lengths[:, None] > 0) & self.reads_summary
+            answers = jnp.asarray(batch.teacher, jnp.float32)
+            teacher = jnp.where(has_summary, answers[:, 0], answers[:, 1])
+            loss = student_loss(self.config, rating.logits, labels, teacher)
+            labels = jnp.where(labels == UNRATED, teacher.argmax(axis=-1), labels)
+        correct = rating.logits.argmax(axis=-1) == labels
         return Objective(self.rating_loss_weight * loss + rating.extra_loss, {"accuracy": correct})
 
     def predict(self, batch: Batch) -> jax.Array:

@@ -9,18 +9,22 @@ from revsum_jax.layers.self_attention import TokenScores, attention_pool, redund
 from revsum_jax.models.base import Classifier, Rating, Text
 
 
-class AveragePooling(Classifier):
+class Pooling(Classifier):
     texts: tuple[Text, ...]
 
+    @property
+    def reads_summary(self) -> bool:
+        return self.texts != ("review",)
+
+
+class AveragePooling(Pooling):
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         encoded = [self.encode(text, batch, train=train) for text in self.texts]
         return Rating(self.classify(average_pool_together(*encoded)))
 
 
-class SelfAttention(Classifier):
-    texts: tuple[Text, ...]
-
+class SelfAttention(Pooling):
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         config, pooled, attention = self.config, [], {}

@@ -14,6 +14,7 @@ from revsum_jax.pretrained.files import model_file, model_json
 
 Tree = dict[str, Any]
 
+_TABLE = "embeddings.word_embeddings.weight"
 _DENSE = {
     "query": "attention.self.query",
     "key": "attention.self.key",
@@ -56,12 +57,20 @@ def read_weights(model: str, architecture: Architecture) -> Tree:
             "input_norm": norm("embeddings.LayerNorm"),
             "blocks": jax.tree.map(lambda *layers: np.stack(layers), *blocks),
         }
-        table = tensors["embeddings.word_embeddings.weight"]
+        table = tensors[_TABLE]
     except KeyError as error:
         raise UserError(f"The weights of {model} lack {error}.") from error
     if table.shape != (architecture.vocab_size, architecture.width):
         raise UserError(f"The weights of {model} don't have the sizes in its config.json.")
     return {"embedding": {"table": table}, "encoder": encoder}
+
+
+def read_table(model: str) -> np.ndarray:
+    """The token vectors alone, float32[vocabulary, width]."""
+    try:
+        return _tensors(model)[_TABLE]
+    except KeyError as error:
+        raise UserError(f"The weights of {model} lack {error}.") from error
 
 
 def _tensors(model: str) -> dict[str, np.ndarray]:

@@ -64,6 +64,15 @@ def load_checkpoint(folder: epath.Path, step: int, like: Trees) -> Trees:
     return {name: trees[name] for name in like}
 
 
+def load_best(run: RunFolder, like: Trees) -> tuple[int, Trees]:
+    """The step to use, and its parameters, shaped `like` these."""
+    if not committed_steps(run.checkpoints):
+        raise UserError(f"{run.path} has no checkpoint yet.")
+    with Checkpoints(run.checkpoints) as checkpoints:
+        step = checkpoints.step_to_use()
+    return step, load_checkpoint(run.checkpoints, step, {"params": like})["params"]
+
+
 def recover_newest(run: RunFolder, like: Trees) -> tuple[int, Trees] | None:
     """The newest checkpoint that loads. Newer ones are set aside, but only once one has loaded."""
     unreadable: dict[int, UnreadableCheckpoint] = {}

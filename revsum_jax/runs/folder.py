@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import io
 import json
 import os
 import uuid
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import filelock
+import numpy as np
 from etils import epath
 
 from revsum_jax import storage
@@ -39,6 +41,9 @@ class RunFolder:
         self.predictions = self.path / "test_predictions.jsonl"
         self.calibration = self.path / "calibration.json"
         self.groups = self.path / "groups.json"
+        self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
+        self.targets = self.path / "targets.npy"  # Its teacher's answers.
+        self.answers = self.path / "answers"  # Its own, as a teacher.
         self._claim: str | None = None
 
     @contextlib.contextmanager
@@ -49,6 +54,7 @@ class RunFolder:
         """
         owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
+        owned += [self.targets, self.answers]
         if not self.manifest.exists() and (clash := next((p for p in owned if p.exists()), None)):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
         if storage.is_remote(self.path):
@@ -102,6 +108,19 @@ class RunFolder:
 
 def write_json(path: epath.Path, value: Any) -> None:
     storage.write_whole(path, json.dumps(value, indent=2) + "\n")
+
+
+def write_array(path: epath.Path, array: np.ndarray) -> None:
+    np.save(content := io.BytesIO(), array)
+    path.parent.mkdir(exist_ok=True)
+    storage.write_whole(path, content.getvalue())
+
+
+def read_array(path: epath.Path) -> np.ndarray:
+    try:
+        return np.load(io.BytesIO(path.read_bytes()))
+    except (FileNotFoundError, ValueError, EOFError) as error:
+        raise UserError(f"{path} is missing or damaged: {error}.") from error
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

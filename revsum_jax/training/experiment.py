@@ -15,12 +15,13 @@ import numpy as np
 
 from revsum_jax import cluster, storage
 from revsum_jax.config import Config
+from revsum_jax.data.arrays import without_summaries
 from revsum_jax.data.plan import Shapes, TrainingPlan
+from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.models import Tree, check_model
 from revsum_jax.models.compute import check_backend, compute_for
-from revsum_jax.pretrained.weights import read_weights
-from revsum_jax.runs.checkpoints import Checkpoints, Trees, load_checkpoint, recover_newest
+from revsum_jax.runs.checkpoints import Trees, committed_steps, load_best, recover_newest
 from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.sharding import DataParallel
 from revsum_jax.training.inputs import source_for
@@ -32,8 +33,10 @@ from revsum_jax.training.preparation import (
     prepare_as_leader,
 )
 from revsum_jax.training.recorder import recording
+from revsum_jax.training.start import starting_params
 from revsum_jax.training.step import TrainState
 from revsum_jax.training.tasks import Scores, task_for
+from revsum_jax.training.teacher import config_of_teacher
 from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -51,13 +54,25 @@ def run_experiment(
     check_backend(config.runtime.lstm, parallel.local_devices[0])
     folder = RunFolder(workdir)
     if not cluster.is_leader():
+        _train_teacher(config, folder)
         return _train_and_score(prepare_as_follower(config, folder), parallel, folder, None)
     source = source_for(config)
     with folder.lock():
+        _train_teacher(config, folder)
         prepared = prepare_as_leader(config, source, folder, parallel)
         results = _train_and_score(prepared, parallel, folder, trace_dir)
         write_json(folder.results, results)
     return results
+
+
+def _train_teacher(config: Config, folder: RunFolder) -> None:
+    """Unless the config has a teacher's run or wants none, or the student is under way."""
+    if config.teacher.run or not config.teacher.config:
+        return
+    if not cluster.from_leader(bool(committed_steps(folder.checkpoints))):
+        logger.info("Training the teacher, %s, in %s.", config.teacher.config, folder.teacher)
+        run_experiment(config_of_teacher(config), folder.teacher)
+        logger.info("Training the student.")
 
 
 def _connect_hosts(parallel: DataParallel) -> None:
@@ -90,7 +105,7 @@ def _train_and_score(
             write_json(folder.calibration, calibration)
         return task.scores(outputs, dev)
 
-    state = _latest_state(trainer, folder)
+    state = _latest_state(config, vocabulary, trainer, folder)
     steps = range(int(state.step), _total_steps(config, plan.steps_per_epoch))
     if steps:
         records = recording(folder, Manifest(config, corpus.digests), steps.start)
@@ -105,7 +120,7 @@ def _train_and_score(
     if cluster.is_leader():
         lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test))
         storage.write_whole(folder.predictions, "".join(lines))
-    return {
+    results = {
         "data": data_name,
         "corpus": corpus.statistics(),
         "split": "given" if config.data.dev_path else config.data.split,
@@ -119,6 +134,11 @@ def _train_and_score(
         "dev": dev_scores,
         "test": task.scores(outputs, test),
     }
+    if config.model.summary_dropout:
+        for name, reviews in {"dev": dev, "test": test}.items():
+            outputs = trainer.predict(params, without_summaries(splits[name]), shapes)
+            results[f"{name}_without_summaries"] = task.scores(outputs, reviews)
+    return results
 
 
 def _total_steps(config: Config, steps_per_epoch: int) -> int:
@@ -133,25 +153,26 @@ def _total_steps(config: Config, steps_per_epoch: int) -> int:
     return total
 
 
-def _latest_state(trainer: Trainer, folder: RunFolder) -> TrainState:
-    step, trees = 0, trainer.initial_trees()
+def _latest_state(
+    config: Config, vocabulary: Vocabulary, trainer: Trainer, folder: RunFolder
+) -> TrainState:
+    params = trainer.fresh_params()
+    if cluster.is_leader() and not committed_steps(folder.checkpoints):
+        params = starting_params(config, vocabulary, params)
+    step, trees = 0, trainer.initial_trees(params)
     if cluster.is_leader() and (newest := recover_newest(folder, like=trees)):
         step, trees = newest
         logger.info("Resuming from step %d.", step)
-    elif cluster.is_leader() and (model := trainer.model).architecture and model.config.pretrained:
-        trees["params"] |= read_weights(model.config.pretrained, model.architecture)
     step, trees = _from_leader(step, trees)
     return trainer.parallel.replicate(TrainState(np.array(step, np.int32), **trees))
 
 
 def _best_params(trainer: Trainer, folder: RunFolder) -> tuple[int, Any]:
-    step, trees = 0, {"params": trainer.initial_trees()["params"]}
+    step, params = 0, jax.device_get(trainer.fresh_params())
     if cluster.is_leader():
-        with Checkpoints(folder.checkpoints) as checkpoints:
-            step = checkpoints.step_to_use()
-        trees = load_checkpoint(folder.checkpoints, step, like=trees)
-    step, trees = _from_leader(step, trees)
-    return step, trainer.parallel.replicate(trees["params"])
+        step, params = load_best(folder, like=params)
+    step, params = _from_leader(step, params)
+    return step, trainer.parallel.replicate(params)
 
 
 def _from_leader(step: int, trees: Trees) -> tuple[int, Trees]:

@@ -1,7 +1,6 @@
 """A source whose summaries are a summarizer's, for `data.summarizer`."""
 
 import gzip
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,12 +9,10 @@ from revsum_jax.config import DataConfig
 from revsum_jax.data.corpus import prepare_corpus
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
-from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.summarizer import Summarizer
 from revsum_jax.progress import progress
-
-logger = logging.getLogger(__name__)
+from revsum_jax.training.held_out import object_to_other_split
 
 
 def with_generated_summaries(real: Source, config: DataConfig) -> Source:
@@ -43,21 +40,6 @@ def _check_held_out(summarizer: Summarizer, real: Source, config: DataConfig) ->
     """A summarizer that learned from a test review's title can hand its rating to the model."""
     manifest = summarizer.run.manifest
     digests = prepare_corpus(real, summarizer.run.vocabulary).digests
-    if digests["train"] == manifest.data_digests["train"]:
-        return
-    theirs = manifest.config.data
-    if _origin(theirs) == _origin(config):
-        raise UserError(
-            f"The summarizer {config.summarizer} learned from another training split of "
-            f"{real.name} (data.split={theirs.split}, data.split_seed={theirs.split_seed}), which "
-            "may hold this run's dev and test reviews. Train both on one split."
-        )
-    logger.warning(
-        "The summarizer %s learned from other reviews. If they include this run's dev or test "
-        "reviews, its scores will be too high.",
-        config.summarizer,
-    )
-
-
-def _origin(config: DataConfig) -> str | None:
-    return Path(config.path).name if config.path else config.dataset
+    if digests["train"] != manifest.data_digests["train"]:
+        helper = f"summarizer {config.summarizer}"
+        object_to_other_split(helper, manifest.config.data, config, real.name)

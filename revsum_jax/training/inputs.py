@@ -8,12 +8,14 @@ from revsum_jax.data.group_sources import open_group_source
 from revsum_jax.data.records import Review
 from revsum_jax.data.sentences import split_sentences
 from revsum_jax.data.sources import Source, open_source
+from revsum_jax.data.transfer import with_transfer_text
 from revsum_jax.data.vocabulary import Vocabulary, pair_vocabulary, pretrained_vocabulary
 from revsum_jax.models import model_class
 from revsum_jax.models.encoder import EncoderClassifier
 from revsum_jax.models.extractor import Extractor
 from revsum_jax.models.regressors import Regressor
 from revsum_jax.training.generated import with_generated_summaries
+from revsum_jax.training.start import inherited_vocabulary
 
 
 def source_for(config: Config) -> Source:
@@ -23,11 +25,15 @@ def source_for(config: Config) -> Source:
     source = open_source(config.data)
     if config.data.summarizer:
         source = with_generated_summaries(source, config.data)
-    return _by_sentence(source) if issubclass(kind, Extractor) else source
+    if issubclass(kind, Extractor):
+        return _by_sentence(source)
+    return with_transfer_text(source, config.teacher)
 
 
 def vocabulary_for(source: Source, config: Config) -> Vocabulary:
     model, data, kind = config.model, config.data, model_class(config.model.name)
+    if config.train.start_from:
+        return inherited_vocabulary(config)
     if not model.pretrained:
         return prepare_vocabulary(source, config)
     if issubclass(kind, EncoderClassifier):

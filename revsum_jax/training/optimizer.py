@@ -1,9 +1,10 @@
-"""Adam as the paper has it, with optional clipping, weight decay, warm-up and rate decay."""
+"""Adam as the paper has it, with optional clipping, weight decay, schedule and averaging."""
 
 import jax
 import optax
 
 from revsum_jax.config import OptimizerConfig
+from revsum_jax.training.averaging import averaged
 
 
 def learning_rate_schedule(config: OptimizerConfig, steps_per_epoch: int) -> optax.Schedule:
@@ -28,7 +29,7 @@ def build_optimizer(config: OptimizerConfig, steps_per_epoch: int) -> optax.Grad
         return jax.tree.map_with_path(lambda path, _: path[-1].key not in ("bias", "scale"), params)
 
     limit = config.max_gradient_norm
-    return optax.chain(
+    adam = optax.chain(
         optax.identity() if limit is None else optax.clip_by_global_norm(limit),
         optax.adamw(
             learning_rate_schedule(config, steps_per_epoch),
@@ -36,3 +37,4 @@ def build_optimizer(config: OptimizerConfig, steps_per_epoch: int) -> optax.Grad
             mask=is_decayed,
         ),
     )
+    return averaged(adam, config.average_steps) if config.average_steps else adam

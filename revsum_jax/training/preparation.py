@@ -17,10 +17,11 @@ from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.models.compute import resolve_runtime
 from revsum_jax.runs.checkpoints import committed_steps
-from revsum_jax.runs.folder import Manifest, RunFolder, write_json
+from revsum_jax.runs.folder import Manifest, RunFolder, write_array, write_json
 from revsum_jax.sharding import DataParallel
 from revsum_jax.training.inputs import vocabulary_for
 from revsum_jax.training.resume import reopen_run
+from revsum_jax.training.teacher import teacher_answers, with_answers
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ def prepare_as_leader(
     if resuming:
         config, corpus = reopen_run(config, source, folder)
     else:
+        teacher = RunFolder(config.teacher.run or folder.teacher)
+        answers = teacher_answers(teacher, source, config) if config.teacher else None
         corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
     pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
     config = dataclasses.replace(
@@ -59,11 +62,13 @@ def prepare_as_leader(
         corpus.vocabulary.save(folder.vocabulary)
         if source.group_splits:
             write_json(folder.groups, source.group_splits())
+        if answers is not None:  # With a copy of its own, the run can resume without its teacher.
+            write_array(folder.targets, answers)
     # Another machine would round differently, and so generate other summaries.
     if jax.process_count() > 1 or storage.is_remote(folder.path) or config.data.summarizer:
         mirror.publish(corpus.folder, folder.corpus)
     cluster.from_leader([flatten(config), source.name, source.identity, corpus.digests])
-    return Prepared(config, corpus, source.name)
+    return _prepared(config, corpus, source.name, folder)
 
 
 def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
@@ -77,7 +82,12 @@ def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
     corpus = fetch_corpus(identity, Vocabulary.load(folder.vocabulary), folder.corpus)
     if corpus.digests != digests:
         raise unshared
-    return Prepared(with_overrides(config, settings), corpus, data_name)
+    return _prepared(with_overrides(config, settings), corpus, data_name, folder)
+
+
+def _prepared(config: Config, corpus: Corpus, data_name: str, folder: RunFolder) -> Prepared:
+    corpus = with_answers(corpus, folder.targets) if config.teacher else corpus
+    return Prepared(config, corpus, data_name)
 
 
 def _leaders_config(config: Config) -> Config:

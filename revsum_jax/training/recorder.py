@@ -36,7 +36,8 @@ def recording(folder: RunFolder, manifest: Manifest, resumed_step: int) -> Itera
     folder.check_claim()
     with Checkpoints(folder.checkpoints, writable=True) as checkpoints:
         # The run is about to change.
-        for outdated in (folder.results, folder.predictions, folder.calibration):
+        answers = folder.answers.glob("*.npy")
+        for outdated in (folder.results, folder.predictions, folder.calibration, *answers):
             outdated.unlink(missing_ok=True)
         folder.write_manifest(manifest)
         with contextlib.closing(MetricsLog(folder, resumed_step)) as log:

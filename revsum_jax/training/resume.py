@@ -19,6 +19,7 @@ _FREE_TO_CHANGE = {
     # Where the data is. Its content is compared instead.
     *("data.dataset", "data.snap_url", "data.vectors", "data.summarizer"),
     *("data.path", "data.dev_path", "data.test_path", "data.business_path"),
+    "teacher.unlabelled_path",
 }
 
 
@@ -53,5 +54,7 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
             own_file = split != "train" and config.data.dev_path
             field = f"data.{split}_path" if own_file else "data.path"
             field += " with data.summarizer" if config.data.summarizer else ""
+            if split == "train" and any(x["teacher.unlabelled_path"] for x in (before, now)):
+                field += " with teacher.unlabelled_path"
             raise refusal(f"{field} gives other {split} reviews than the run had")
     return config, corpus

@@ -12,6 +12,8 @@ from revsum_jax.batch import FILLER_ROW, Array, Batch
 from revsum_jax.models import Tree
 from revsum_jax.models.base import Model
 from revsum_jax.sharding import AXIS
+from revsum_jax.training.averaging import iterate_of
+from revsum_jax.training.noise import with_noise
 
 
 class TrainState(NamedTuple):
@@ -26,6 +28,7 @@ class Constants(NamedTuple):
     dropout_key: jax.Array  # Its raw data: across hosts, `pmap` takes a typed key via the host.
     frozen: Tree  # The model's variables besides "params".
     steps_per_epoch: Array
+    halves: Array | None  # The tokenizer's, for subword sampling.
 
 
 class Totals(NamedTuple):
@@ -69,7 +72,7 @@ def mean_gradients(
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
     dropout_key = jax.random.fold_in(jax.random.wrap_key_data(constants.dropout_key), state.step)
-
+    batch = with_noise(model.config, constants.halves, dropout_key, batch)
     epochs_done = state.step / constants.steps_per_epoch
 
     def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:
@@ -79,7 +82,8 @@ def mean_gradients(
         loss, reported = jax.tree.map(lambda values: values.sum(where=real), per_review)
         return loss, Totals(loss, real.sum(), reported)
 
-    sums = functools.partial(jax.grad(summed_loss, has_aux=True), state.params)
+    params = iterate_of(state.params, state.opt_state)
+    sums = functools.partial(jax.grad(summed_loss, has_aux=True), params)
     gradients, totals = jax.lax.psum(_accumulated(sums, batch, microbatches), AXIS)
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
 

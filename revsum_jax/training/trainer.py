@@ -10,7 +10,9 @@ from revsum_jax.batch import Batch
 from revsum_jax.config import Config
 from revsum_jax.data.arrays import Split
 from revsum_jax.data.plan import Shapes, predict_split
+from revsum_jax.data.tokenizers import SubwordTokenizer
 from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.errors import UserError
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.sharding import DataParallel, own_rows, place
@@ -38,8 +40,14 @@ class Trainer:
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
+        halves = _halves(vocabulary) if config.model.subword_sampling else None
         self.constants = parallel.replicate(
-            Constants(jax.random.key_data(dropout_key), frozen, np.array(steps_per_epoch, np.int32))
+            Constants(
+                jax.random.key_data(dropout_key),
+                frozen,
+                np.array(steps_per_epoch, np.int32),
+                halves,
+            )
         )
         self._steps = parallel.update_function(
             functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
@@ -47,9 +55,12 @@ class Trainer:
         self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
         self._forward = parallel.row_function(functools.partial(predict_batch, self.model))
 
-    def initial_trees(self) -> dict[str, Any]:
+    def fresh_params(self) -> Tree:
+        return initial_params(self.model, self._init_key, self._vectors)
+
+    def initial_trees(self, params: Tree | None = None) -> dict[str, Any]:
         """What a checkpoint holds, before any training, on the host."""
-        params = initial_params(self.model, self._init_key, self._vectors)
+        params = params or self.fresh_params()
         opt_state = jax.jit(self._optimizer.init)(params)
         return jax.device_get({"params": params, "opt_state": opt_state})
 
@@ -75,3 +86,9 @@ class Trainer:
 
         shapes = shapes._replace(batch_size=shapes.batch_size // self._microbatches)
         return predict_split(forward, split, shapes, own_rows)
+
+
+def _halves(vocabulary: Vocabulary) -> np.ndarray:
+    if not isinstance(vocabulary.tokenizer, SubwordTokenizer):
+        raise UserError("model.subword_sampling needs SentencePiece, not GloVe or a checkpoint.")
+    return vocabulary.tokenizer.halves()

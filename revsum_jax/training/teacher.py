@@ -1,0 +1,91 @@
+"""A teacher's answers on a student's training text: asked for once, and kept in its run folder."""
+
+import dataclasses
+import logging
+
+import numpy as np
+from etils import epath
+
+from revsum_jax.batch import FILLER_ROW, STARS, Array, Batch
+from revsum_jax.cache import cache_key
+from revsum_jax.calibration import with_temperature
+from revsum_jax.config import Config, load_config
+from revsum_jax.config.fields import flatten
+from revsum_jax.data.arrays import Split, without_summaries
+from revsum_jax.data.corpus import Corpus, prepare_corpus
+from revsum_jax.data.plan import Shapes, predict_split
+from revsum_jax.data.sources import Source
+from revsum_jax.errors import UserError
+from revsum_jax.inference.loaded_run import LoadedRun
+from revsum_jax.inference.predictor import Predictor
+from revsum_jax.progress import progress
+from revsum_jax.runs.folder import RunFolder, read_array, write_array
+from revsum_jax.training.held_out import object_to_other_split
+
+logger = logging.getLogger(__name__)
+
+# What a teacher takes from its student: the reviews, their split and the machines.
+_SHARED = (
+    *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
+    *("data.split", "data.summarizer", "runtime.", "cluster."),
+)
+
+
+def config_of_teacher(student: Config) -> Config:
+    assert student.teacher.config
+    shared = {name: value for name, value in flatten(student).items() if name.startswith(_SHARED)}
+    teacher = load_config(student.teacher.config, shared)
+    if teacher.teacher.config and not teacher.teacher.run:
+        raise UserError(
+            f"teacher.config={student.teacher.config} needs a teacher itself. Train it first, "
+            "and pass it as --teacher."
+        )
+    return teacher
+
+
+def teacher_answers(teacher: RunFolder, source: Source, config: Config) -> np.ndarray:
+    """`Split.teacher` for the training split of `source`."""
+    saved = answers_path(teacher, source)
+    if saved.exists():
+        return read_array(saved)
+    predictor = Predictor(LoadedRun(teacher.path))
+    if not teacher.results.exists():
+        raise UserError(f"The teacher {teacher.path} hasn't finished training. Resume it first.")
+    theirs = predictor.run.manifest
+    corpus = prepare_corpus(source, predictor.run.vocabulary)
+    if any(corpus.digests[name] != theirs.data_digests[name] for name in ("dev", "test")):
+        helper = f"teacher {teacher.path}"
+        object_to_other_split(helper, theirs.config.data, config.data, source.name)
+    answers = _ask(predictor, corpus.splits["train"])
+    try:
+        write_array(saved, answers)
+    except OSError as error:  # Someone else's run, perhaps.
+        logger.warning("The next student will have to ask the teacher again: %s.", error)
+    return answers
+
+
+def answers_path(teacher: RunFolder, source: Source) -> epath.Path:
+    return teacher.answers / f"{cache_key(source.identity)}.npy"
+
+
+def with_answers(corpus: Corpus, path: epath.Path) -> Corpus:
+    train, answers = corpus.splits["train"], read_array(path)
+    if answers.shape != (len(train.labels), 2, STARS):
+        raise UserError(f"{path} doesn't hold answers for {len(train.labels):,} training reviews.")
+    splits = corpus.splits | {"train": train._replace(teacher=answers)}
+    return dataclasses.replace(corpus, splits=splits)
+
+
+def _ask(teacher: Predictor, split: Split) -> np.ndarray:
+    """With and without the summary, so that a student is never told more than it can read."""
+    run = teacher.run
+    shapes = Shapes.by_tokens(run.shapes.review_widths, run.vocabulary)
+    predict = run.compiled("predict")
+    with progress(None, "Asking the teacher", "reviews", total=2 * len(split.labels)) as bar:
+
+        def forward(batch: Batch) -> Array:
+            bar.update(int((batch.rows != FILLER_ROW).sum()))
+            return predict(batch)
+
+        outputs = [predict_split(forward, x, shapes) for x in (split, without_summaries(split))]
+    return with_temperature(np.stack(outputs, axis=1), teacher.temperature).astype(np.float16)
