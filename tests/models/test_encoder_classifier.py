@@ -1,0 +1,70 @@
+import jax
+import numpy as np
+import pytest
+
+import revsum_jax
+from revsum_jax.config import ModelConfig, RuntimeConfig
+from revsum_jax.data.records import Review
+from revsum_jax.data.vocabulary import pair_vocabulary
+from revsum_jax.errors import UserError
+from revsum_jax.inference.explainer import Explainer
+from revsum_jax.models import build_model, initial_params
+from revsum_jax.models.compute import compute_for
+from revsum_jax.pretrained.weights import read_weights
+from tests.decsum.checkpoints import save_checkpoint
+from tests.support import random_batch, tiny_config, train
+
+pytestmark = pytest.mark.slow
+
+
+def refined(review, summary, weights):
+    """Equations 3 and 4 with one head, and LayerNorm as it starts."""
+    query, key, value = (np.asarray(weights[name])[:, 0] for name in ("query", "key", "value"))
+    guide = summary.mean(axis=0)
+    scores = np.exp(review @ query @ (guide @ key) / len(guide) ** 0.5)
+    states = review + np.outer(scores / scores.sum(), guide @ value)
+    return (states - states.mean(axis=1, keepdims=True)) / states.std(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("name", ["encoder", "encoder_centric"])
+@pytest.mark.parametrize(("family", "token_types"), [("bert", 2), ("roberta", 1)])
+def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_types):
+    import torch
+
+    theirs = save_checkpoint(tmp_path, family, type_vocab_size=token_types)
+    sizes = pair_vocabulary(str(tmp_path), 40, 4).architecture
+    compute = compute_for(RuntimeConfig(precision="float32", lstm="scan"))
+    model, _ = build_model(ModelConfig(name=name), sizes.vocab_size, None, compute, sizes)
+    params = initial_params(model, jax.random.key(0)) | read_weights(str(tmp_path), sizes)
+    batch = random_batch([9, 3, 5], [4, 2, 0], filler=1)
+    batch = batch._replace(  # RoBERTa gives its padding id, 1, no position.
+        review=batch.review._replace(ids=batch.review.ids + 3),
+        summary=batch.summary._replace(ids=batch.summary.ids + 3),
+    )
+    logits = model.apply({"params": params}, batch, train=False).logits
+    assert np.isfinite(logits).all()
+
+    for row in range(3):
+        review, summary = (text.ids[row, : text.lengths[row]].tolist() for text in batch[:2])
+        first, second = [0, *review, 2], [*summary, 2]
+        types = [0] * len(first) + [token_types - 1] * len(second)
+        outputs = theirs(torch.tensor([first + second]), token_type_ids=torch.tensor([types]))
+        states = outputs.last_hidden_state[0].detach().numpy()
+        if name == "encoder_centric":
+            states = refined(*np.split(states, [len(first)]), params["attention_0"])
+        expected = states.mean(axis=0) @ params["classifier"]["kernel"]
+        np.testing.assert_allclose(logits[row], expected, atol=1e-4)
+
+
+def test_it_trains_and_is_explained_without_its_checkpoint(tmp_path):
+    checkpoint = tmp_path / "bert"
+    save_checkpoint(checkpoint, "bert")
+    settings = {"model.name": "encoder_centric", "model.pretrained": str(checkpoint)}
+    settings |= {"data.max_summary_words": 6, "data.buckets": (), "train.max_steps": 120}
+    assert train(tiny_config(settings), tmp_path / "run")["test"]["accuracy"] > 0.5
+    with pytest.raises(UserError, match="leaves no room"):
+        train(tiny_config(settings | {"data.max_tokens": 9}), tmp_path / "cramped")
+
+    checkpoint.rename(tmp_path / "gone")
+    explained = Explainer(revsum_jax.load(tmp_path / "run")).explain(Review("a superb toy", "ok"))
+    assert [each["words"] for each in explained["attention"]] == [["a", "superb", "toy"]] * 2

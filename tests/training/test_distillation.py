@@ -1,0 +1,115 @@
+import json
+import shutil
+
+import chex
+import numpy as np
+import pytest
+
+import revsum_jax
+from revsum_jax.cli import main
+from revsum_jax.errors import UserError
+from revsum_jax.inference.files import evaluate_ratings
+from revsum_jax.training.inputs import source_for
+from tests.support import TINY, amazon_rows, saved_trees, tiny_config, train, write_rows
+
+RECIPE = {
+    "model.teacher_weight": 1.0,  # So all that it learns is the teacher's.
+    "model.summary_dropout": 0.2,
+    "model.subword_sampling": 0.05,
+    "model.ordinal_weight": 0.5,
+    "optimizer.average_steps": 5,
+    "teacher.augmented_copies": 1,
+    "train.calibrate": True,
+    "train.max_steps": 150,
+    "data.vocab_size": 600,  # Not the teacher's.
+    "data.buckets": (),
+}
+
+
+def student_config(teacher, **changes):
+    return tiny_config(RECIPE | {"teacher.run": str(teacher)} | changes)
+
+
+@pytest.fixture(scope="module")
+def teacher(trained_run, tmp_path_factory):
+    return shutil.copytree(trained_run, tmp_path_factory.mktemp("teacher") / "run")
+
+
+@pytest.fixture(scope="module")
+def student(teacher, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("student") / "run"
+    train(student_config(teacher), folder)
+    return folder
+
+
+def test_the_targets_are_the_teachers_predictions_with_and_without_summaries(teacher, student):
+    reviews = [x for split, x in source_for(student_config(teacher)).read() if split == "train"]
+    bodies, summaries, *_ = zip(*reviews[::40], strict=True)
+    targets, predictor = np.load(student / "targets.npy")[::40], revsum_jax.load(teacher)
+    for column, given in enumerate([summaries, None]):
+        expected = [each["probabilities"] for each in predictor.predict(bodies, given)]
+        np.testing.assert_allclose(np.exp(targets[:, column]), expected, atol=0.01)
+
+
+def test_a_student_learns_and_evaluates_as_its_results_say(student, tmp_path):
+    results = json.loads((student / "results.json").read_text())
+    assert results["test"]["accuracy"] > 0.7
+    assert json.loads((student / "calibration.json").read_text())["temperature"] != 1
+
+    dev, predictor = write_rows(tmp_path / "dev.json", amazon_rows(1000)), revsum_jax.load(student)
+    for key, blank in {"dev": False, "dev_without_summaries": True}.items():
+        scores = evaluate_ratings(predictor, dev, blank_summaries=blank)
+        assert scores["confusion"] == results[key]["confusion"]
+        assert scores["ece"] == pytest.approx(results[key]["ece"], abs=1e-4)
+
+
+def test_saved_answers_serve_without_weights_and_a_student_resumes_without_either(
+    teacher, student, tmp_path
+):
+    answers_alone = tmp_path / "teacher"
+    shutil.copytree(teacher / "answers", answers_alone / "answers")
+    train(student_config(answers_alone, **{"train.max_steps": 60}), tmp_path / "run")
+    shutil.rmtree(answers_alone)
+    train(student_config(answers_alone), tmp_path / "run")
+    chex.assert_trees_all_equal(saved_trees(tmp_path / "run", 150), saved_trees(student, 150))
+
+
+def test_a_teacher_that_trains_on_forgets_its_answers(teacher, student, tmp_path):
+    run = shutil.copytree(teacher, tmp_path / "run")
+    assert list((run / "answers").iterdir())
+    train(tiny_config({"train.max_steps": 151}), run)
+    assert not list((run / "answers").iterdir())
+
+
+def test_one_command_trains_the_teacher_first_and_another_reuses_it(tmp_path):
+    path = write_rows(tmp_path / "reviews.json", amazon_rows(300))
+    flags = ["train", "--config", TINY, "--config.teacher.config", TINY, "--config.data.path", path]
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert main([*flags, "--workdir", str(first)]) == 0
+    assert json.loads((first / "teacher" / "results.json").read_text())["data"] == "reviews.json"
+    assert main([*flags, "--workdir", str(second), "--teacher", str(first / "teacher")]) == 0
+    assert not (second / "teacher").exists()
+    chex.assert_trees_all_equal(saved_trees(first, 10), saved_trees(second, 10))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"data.split_seed": 1}, "another training split"),
+        ({"teacher.run": "absent"}, "not a run folder"),
+        ({"teacher.run": None}, "only a teacher can rate"),
+        ({"teacher.unlabelled_path": "absent.json"}, "does not exist"),
+        ({"model.name": "bilstm_regressor"}, "is for classifiers"),
+        ({"model.name": "hssc"}, "learns from summaries"),
+    ],
+)
+def test_mistakes_are_named(teacher, tmp_path, changes, message):
+    with pytest.raises(UserError, match=message):
+        train(student_config(teacher, **changes), tmp_path)
+
+
+def test_an_unfinished_teacher_is_refused(trained_run, tmp_path):
+    unfinished = shutil.copytree(trained_run, tmp_path / "teacher")
+    (unfinished / "results.json").unlink()
+    with pytest.raises(UserError, match="hasn't finished"):
+        train(student_config(unfinished), tmp_path / "run")
