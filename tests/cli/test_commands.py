@@ -33,6 +33,7 @@ def test_evaluate_repeats_the_runs_test_score_and_agrees_with_predict(
     scores = json.loads(revsum("evaluate", trained_run, path, "--json"))
     reported = json.loads((trained_run / "results.json").read_text())["test"]
     assert scores.pop("skipped") == {"missing_rating": 1}
+    assert scores.pop("ece") == pytest.approx(reported["ece"], abs=1e-6)  # Of rounded answers.
     assert scores.items() <= reported.items()
 
     predictions = [json.loads(line) for line in revsum("predict", trained_run, path).splitlines()]
