@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     train = command(commands.train)
     _add_config(train)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
+    train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
     _add_trace(train)
     add_json(train)
 
@@ -57,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_run_and_file(evaluate)
     _add_summarizer(evaluate)
     evaluate.add_argument("--rouge", action="store_true", help="score hssc's or sahssc's summaries")
+    evaluate.add_argument("--blank-summaries", action="store_true", help="rate the reviews alone")
     add_json(evaluate)
 
     predict = command(commands.predict)
