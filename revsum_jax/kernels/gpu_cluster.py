@@ -65,8 +65,8 @@ def launch(
         cluster_names=("block",),
         compiler_params=plgpu.CompilerParams(
             approx_math=True,
-            unsafe_no_auto_barriers=True,
-            lowering_semantics=plgpu.LoweringSemantics.Lane,
+            unsafe_no_auto_barriers=True,  # `Block.share` has the only stores to shared memory.
+            lowering_semantics=plgpu.LoweringSemantics.Lane,  # The default can't infer the layouts.
         ),
     )(weights, *inputs)
 

@@ -19,7 +19,7 @@ from revsum_jax.kernels.check import TOLERANCES, errors_from_reference, random_p
 logger = logging.getLogger(__name__)
 
 _DEFAULT = "scan"
-_CHALLENGERS = ("cudnn", "fused_gpu")
+_CHALLENGERS = ("cudnn",)
 _TRIAL_TOKENS = 96
 
 

@@ -40,6 +40,8 @@ def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
         assert "for 'sm_90a'" in assembled.read_text()
         assert " 0 bytes spill stores, 0 bytes spill loads" in assembled.read_text()
         shared = int(re.search(r"smem_scratch_bytes=(\d+)", resources.read_text())[1])
+        registers = re.search(r"Used (\d+) registers", assembled.read_text())[1]
+        print(f"{kernel}, {hidden} units: {shared / 2**10:.0f} KiB, {registers} registers")
         assert 2**16 < shared < H100_SHARED_BYTES - 2**10  # The rest is for barriers.
 
 

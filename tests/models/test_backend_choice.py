@@ -79,15 +79,15 @@ def test_without_an_nvidia_gpu_there_is_no_trial_and_cudnn_is_refused(empty_cach
 def test_sizes_that_a_kernel_cannot_take_are_refused_by_name_and_skipped_by_auto(
     monkeypatch, empty_cache, overrides, message
 ):
-    here = BACKENDS["fused_tpu"]._replace(runs_on=lambda device: True)
-    monkeypatch.setitem(BACKENDS, "fused_gpu", here)
-    with pytest.raises(UserError, match=f"fused_gpu needs {message}. Choose auto or scan"):
-        chosen(**overrides, **{"runtime.lstm": "fused_gpu"})
+    monkeypatch.setitem(BACKENDS, "cudnn", BACKENDS["fused_tpu"]._replace(runs_on=lambda _: True))
+    with pytest.raises(UserError, match=f"needs {message}. Choose auto or scan"):
+        chosen(**overrides, **{"runtime.lstm": "cudnn"})
     assert chosen(**overrides) == "scan"
     assert not empty_cache.exists()
 
 
-def test_auto_leaves_out_the_tpu_kernel_even_on_a_tpu(monkeypatch, empty_cache):
-    monkeypatch.setitem(BACKENDS, "fused_tpu", Backend(scan.bilstm))
+@pytest.mark.parametrize("name", ["fused_gpu", "fused_tpu"])
+def test_auto_leaves_out_a_kernel_that_has_not_run_on_its_hardware(monkeypatch, empty_cache, name):
+    monkeypatch.setitem(BACKENDS, name, Backend(scan.bilstm))
     assert chosen() == "scan"
     assert not empty_cache.exists()
