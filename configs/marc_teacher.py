@@ -9,5 +9,7 @@ def get_config() -> Config:
         "optimizer.learning_rate": 4e-5,
         "optimizer.decay_epochs": 2,
         "train.epochs": 2,
+        "train.eval_every": 1000,
+        "train.checkpoint_every": 2000,
     }
     return load_config("marc_minilm", settings)
