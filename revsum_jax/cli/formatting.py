@@ -13,7 +13,9 @@ def training_results(results: Result) -> str:
         f"Scores on {results['data']} reviews, at the best dev checkpoint "
         f"(step {results['best_step']:,} of {results['steps']:,}):"
     )
-    return f"{heading}\n{_score_table({'dev': results['dev'], 'test': results['test']})}"
+    keys = ("dev", "test", "dev_without_summaries", "test_without_summaries")
+    by_name = {key.replace("_", " "): results[key] for key in keys if key in results}
+    return f"{heading}\n{_score_table(by_name)}"
 
 
 def scores(result: Result) -> str:
@@ -162,9 +164,11 @@ def _score_table(by_name: dict[str, Result]) -> str:
 
     def row(name: str, count: int, values: Result, interval: str = "") -> tuple[str, ...]:
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]
-        return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}"
+        ece = f"{values['ece']:.3f}" if "ece" in values else ""
+        return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}", ece
 
-    rows: list[Sequence[str]] = [("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE")]
+    headings = ("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE", "ECE")
+    rows: list[Sequence[str]] = [headings]
     for name, result in by_name.items():
         interval = "{:.1%}-{:.1%}".format(*result["accuracy_interval"])
         majority = result["majority"]
