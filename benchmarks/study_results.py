@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from revsum_jax.data.readers import usable_reviews
-from revsum_jax.data.records import Skipped
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.training.tasks import facts_of
 
@@ -41,7 +40,7 @@ def pack(sweep: str, file: str) -> None:
 
 def unpack(file: str, test_file: str, sweep: str) -> None:
     """Writes what `revsum report` reads. A run folder that exists is left as it is."""
-    facts = [facts_of(review) for _, review in usable_reviews(test_file, Skipped())]
+    facts = [facts_of(review) for _, review in usable_reviews(test_file)]
     for run in _read(Path(file)):
         folder = RunFolder(Path(sweep, run["run"]))
         if folder.path.exists():

@@ -10,7 +10,8 @@ from pathlib import Path
 import filelock
 
 # Raise this when the reader, the cleaner or a cached layout changes.
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
+_KEY_VERSION = 2  # Run folders store keys, so these stay the same across cache versions.
 
 
 def cache_root() -> Path:
@@ -25,7 +26,11 @@ def file_digest(path: Path) -> str:
 
 
 def cache_key(inputs: object) -> str:
-    return hashlib.sha256(json.dumps([_CACHE_VERSION, inputs]).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([_KEY_VERSION, inputs]).encode()).hexdigest()[:32]
+
+
+def key_of(folder: Path) -> str:
+    return folder.name.partition("-")[0]
 
 
 def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
@@ -33,7 +38,7 @@ def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> P
 
     It appears whole or not at all. A job that wants it meanwhile waits for the one building it.
     """
-    folder = cache_root() / kind / cache_key(inputs)
+    folder = cache_root() / kind / f"{cache_key(inputs)}-{_CACHE_VERSION}"
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from revsum_jax.batch import PADDING_ID
 from revsum_jax.config import Config
 from revsum_jax.data import synthetic
 from revsum_jax.data.arrays import Split, Texts, encode_split
-from revsum_jax.data.readers import existing_file, usable_reviews
+from revsum_jax.data.readers import usable_reviews
 from revsum_jax.data.records import Review
 from revsum_jax.data.text import split_words
 from revsum_jax.data.tokenizers import WordTokenizer
@@ -46,7 +46,7 @@ def build_workload(config: Config) -> Workload:
     if kind.pretrained or issubclass(kind, Regressor):
         raise UserError(f"bench times the study's models, and {config.model.name} is not one.")
     if data.path:
-        stream = (review for _, review in usable_reviews(existing_file(data.path)))
+        stream = (review for _, review in usable_reviews(data.path, data))
         reviews = reservoir_sample(stream, _SAMPLE_REVIEWS)
     elif data.dataset == "synthetic":
         reviews = list(synthetic.reviews(_SAMPLE_REVIEWS, config.seed))

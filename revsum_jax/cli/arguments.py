@@ -7,7 +7,15 @@ from typing import Any
 
 from revsum_jax import __version__
 from revsum_jax.cli import commands, decsum_commands, study_commands
-from revsum_jax.cli.flags import FILE_HELP, add_json, count
+from revsum_jax.cli.flags import (
+    FILE_HELP,
+    RUN_HELP,
+    add_file_options,
+    add_file_or_review,
+    add_json,
+    count,
+    file_overrides,
+)
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
 
@@ -27,7 +35,13 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
             raise UserError(f"{argument} needs a value, as in {argument}=VALUE.")
         overrides[name] = value
     parser = _parser()
-    arguments = parser.parse_args(others, argparse.Namespace(overrides=overrides))
+    arguments, unplaced = parser.parse_known_args(others)
+    # Before Python 3.13, an optional FILE is passed over if a flag stands between it and RUN.
+    if unplaced and getattr(arguments, "file", "") is None and not unplaced[0].startswith("--"):
+        arguments.file = unplaced.pop(0)
+    if unplaced:
+        parser.error(f"unrecognized arguments: {' '.join(unplaced)}")
+    arguments.overrides = overrides | file_overrides(arguments)
     if overrides and "config" not in arguments:
         parser.error(f"{arguments.command} takes no {_OVERRIDE_PREFIX}* flags")
     return arguments
@@ -51,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_config(train)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
     train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
+    train.add_argument("--start-from", metavar="RUN", help="fine-tune this run or export")
     _add_trace(train)
     add_json(train)
 
@@ -61,17 +76,20 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--blank-summaries", action="store_true", help="rate the reviews alone")
     add_json(evaluate)
 
-    predict = command(commands.predict)
-    _add_run_and_file(predict)
-    _add_summarizer(predict)
-
+    _add_predict_flags(command(commands.predict))
     _add_run_and_file(command(commands.summarize))
 
     inspect = command(commands.inspect)
     inspect.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_file_options(inspect)
     output = inspect.add_mutually_exclusive_group()
     add_json(output)
     output.add_argument("--records", action="store_true", help="print the usable rows, cleaned")
+
+    export = command(commands.export)
+    export.add_argument("run", metavar="RUN", help=RUN_HELP)
+    export.add_argument("folder", metavar="DIR", help="a new or empty folder")
+    export.add_argument("--jax-export", action="store_true", help="add a program for plain JAX")
 
     _add_bench_flags(command(commands.bench))
     _add_sweep_flags(command(study_commands.sweep))
@@ -85,6 +103,17 @@ def _parser() -> argparse.ArgumentParser:
     about = "Pick the few sentences that carry many reviews to the same predicted rating."
     decsum_commands.add_commands(subparsers.add_parser("decsum", help=about, description=about))
     return parser
+
+
+def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
+    add = predict.add_argument
+    add("run", metavar="RUN", help=RUN_HELP)
+    add_file_or_review(predict)
+    add("--keep", metavar="COLUMN", nargs="+", action="extend", default=[], help="copy these over")
+    add("--format", choices=["jsonl", "csv"], help="jsonl, unless --output ends in .csv")
+    add("--output", type=Path, metavar="FILE", help="in place of standard output")
+    _add_batch_size(predict)
+    _add_summarizer(predict)
 
 
 def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
@@ -105,10 +134,8 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
 
 
 def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
-    explain.add_argument("run", metavar="RUN", help="a run folder")
-    explain.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
-    explain.add_argument("--review", metavar="TEXT", help="one review, in place of FILE")
-    explain.add_argument("--summary", metavar="TEXT", help="its summary")
+    explain.add_argument("run", metavar="RUN", help=RUN_HELP)
+    add_file_or_review(explain)
     explain.add_argument(
         "--compare", metavar="RUN", action="append", default=[], help="show this run's too"
     )
@@ -150,12 +177,18 @@ def _add_trace(parser: argparse.ArgumentParser) -> None:
 def _add_config(parser: argparse.ArgumentParser, **options: Any) -> None:
     described = f"a Python file, or one of {', '.join(built_in_configs())}"
     parser.add_argument("--config", required=True, help=described, **options)
+    add_file_options(parser)
     parser.epilog = "Override any field with a flag such as --config.train.max_steps=200."
 
 
 def _add_run_and_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run folder")
+    parser.add_argument("run", metavar="RUN", help=RUN_HELP)
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_file_options(parser)
+    _add_batch_size(parser)
+
+
+def _add_batch_size(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--batch-size", type=count, help="reviews per device call (the run's, to 256)"
     )

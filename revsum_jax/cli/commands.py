@@ -2,13 +2,14 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import revsum_jax
 from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
+from revsum_jax.cli.flags import file_options, has_typed_review
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 
 def train(arguments: Namespace) -> None:
     """Prepare the data, train or resume, and score the best dev checkpoint on test."""
-    teacher = {} if arguments.teacher is None else {"teacher.run": arguments.teacher}
-    config = load_config(arguments.config, arguments.overrides | teacher)
+    runs = {"teacher.run": arguments.teacher, "train.start_from": arguments.start_from}
+    given = {field: run for field, run in runs.items() if run is not None}
+    config = load_config(arguments.config, arguments.overrides | given)
     from revsum_jax import cluster
     from revsum_jax.training.experiment import run_experiment
 
@@ -33,6 +35,7 @@ def train(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
+    options = file_options(arguments)
     from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, only_summarizes
 
     enable_compilation_cache()
@@ -42,20 +45,44 @@ def evaluate(arguments: Namespace) -> None:
         if arguments.blank_summaries:
             raise UserError("--blank-summaries would leave nothing to score the summaries against.")
         summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
-        scores = evaluate_summaries(summarizer, arguments.file)
+        scores = evaluate_summaries(summarizer, arguments.file, options)
     else:
         blank = arguments.blank_summaries
-        scores = evaluate_ratings(_predictor(arguments), arguments.file, blank_summaries=blank)
+        scores = evaluate_ratings(
+            _predictor(arguments), arguments.file, options, blank_summaries=blank
+        )
     _show(arguments, scores, formatting.scores)
 
 
 def predict(arguments: Namespace) -> None:
-    """Rate every row of a file, as JSON Lines in the same order."""
-    from revsum_jax.inference.files import every_record
+    """Rate one review, or every row of a file in its order, as JSON Lines or CSV."""
+    typed, options, path = has_typed_review(arguments), file_options(arguments), arguments.output
+    if typed and arguments.keep:
+        raise UserError("--keep copies columns of a FILE, and --review has none.")
+    from revsum_jax.inference import output
+    from revsum_jax.inference.files import every_row, rate_rows
 
-    enable_compilation_cache()
-    for _, prediction in _predictor(arguments).stream(every_record(arguments.file)):
-        print(json.dumps(prediction), flush=True)
+    as_csv = (arguments.format or output.format_of(path)) == "csv"
+    with output.opened(path, arguments.file, as_csv=as_csv) as file:
+        enable_compilation_cache()
+        answers: Iterable[output.Answer]
+        if typed:
+            arguments.batch_size = arguments.batch_size or 1
+            answers = _predictor(arguments).predict([arguments.review], [arguments.summary])
+        else:
+            rows = every_row(arguments.file, options)
+            answers = rate_rows(_predictor(arguments), rows, arguments.keep)
+        if as_csv:
+            output.write_csv(answers, file, with_summaries=bool(arguments.summarizer))
+        else:
+            output.write_json_lines(answers, file)
+
+
+def export(arguments: Namespace) -> None:
+    """Write a run's best weights, tokenizer, config and model card to a small folder."""
+    from revsum_jax.inference.export import export_run
+
+    print(export_run(arguments.run, arguments.folder, with_program=arguments.jax_export))
 
 
 def summarize(arguments: Namespace) -> None:
@@ -64,7 +91,7 @@ def summarize(arguments: Namespace) -> None:
 
     enable_compilation_cache()
     summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
-    for _, summary in summarizer.stream(every_record(arguments.file)):
+    for _, summary in summarizer.stream(every_record(arguments.file, file_options(arguments))):
         print(json.dumps({"summary": summary}), flush=True)
 
 
@@ -73,12 +100,13 @@ def inspect(arguments: Namespace) -> None:
     from revsum_jax.data.inspection import describe_file
     from revsum_jax.data.readers import usable_reviews
 
+    options = file_options(arguments)
     if arguments.records:
-        for _, (review, summary, rating, product, _) in usable_reviews(arguments.file):
+        for _, (review, summary, rating, product, _) in usable_reviews(arguments.file, options):
             record = {"review": review, "summary": summary, "rating": rating}
             print(json.dumps(record | {"product": product} if product else record))
     else:
-        _show(arguments, describe_file(arguments.file), formatting.file_description)
+        _show(arguments, describe_file(arguments.file, options), formatting.file_description)
 
 
 def bench(arguments: Namespace) -> None:

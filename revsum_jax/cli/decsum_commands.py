@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
-from revsum_jax.cli.flags import FILE_HELP, add_json, count
+from revsum_jax.cli.flags import FILE_HELP, add_file_options, add_json, count, file_options
 from revsum_jax.config import DataConfig
 from revsum_jax.decsum.settings import BART_MODEL, DEFAULT_WORDS, METHODS, SENTENCE_MODEL, Settings
 from revsum_jax.errors import UserError
@@ -50,7 +50,8 @@ def select(arguments: argparse.Namespace) -> None:
         raise UserError(f"{arguments.html.parent} is not a folder, so the page can't go there.")
     methods, settings, data = _opened(arguments)
     selector = Selector(methods, settings, arguments.method)
-    groups = read_groups(arguments.file, arguments.first_reviews or data.first_reviews, rated=False)
+    first = arguments.first_reviews or data.first_reviews
+    groups = read_groups(arguments.file, first, file_options(arguments), rated=False)
     shown = []
     for chunk in in_chunks(itertools.islice(groups, arguments.limit)):
         selections = selector.selections([group.reviews for group in chunk])
@@ -76,7 +77,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     among = businesses_in(data.category, businesses) if businesses and data.category else None
     names = arguments.methods or methods.available()
     trial = evaluation.Trial(names, arguments.ablation, first, future, arguments.limit)
-    groups = read_groups(arguments.file, future, rated=True, among=among)
+    groups = read_groups(arguments.file, future, file_options(arguments), rated=True, among=among)
     result = evaluation.evaluate(groups, methods, settings, trial)
     print(json.dumps(result) if arguments.json else formatting.comparison(result))
 
@@ -97,6 +98,7 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, Settings()
     add("run", metavar="RUN", help="a regressor's run folder, or your function as FILE.py:NAME")
     add("file", metavar="FILE", help=FILE_HELP)
+    add_file_options(parser)
     add("--words", type=count, metavar="N", help=f"the budget ({DEFAULT_WORDS} without the next)")
     add("--sentences", type=count, metavar="N", help="a budget in sentences")
     add("--alpha", type=float, default=usual.alpha, help="the weight of faithfulness (1)")

@@ -8,6 +8,7 @@ from pathlib import Path
 import revsum_jax
 from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
+from revsum_jax.cli.flags import file_options, has_typed_review
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 
@@ -51,9 +52,7 @@ def report(arguments: Namespace) -> None:
 
 def explain(arguments: Namespace) -> None:
     """Show which words a model attends to, in each layer and head."""
-    typed = arguments.review is not None or arguments.summary is not None
-    if typed == (arguments.file is not None):
-        raise UserError("Give either a FILE, or one review with --review and --summary.")
+    typed = has_typed_review(arguments)
     from revsum_jax.inference.explainer import THRESHOLD, Explainer
     from revsum_jax.inference.files import every_record
     from revsum_jax.inference.inputs import as_records
@@ -68,7 +67,7 @@ def explain(arguments: Namespace) -> None:
     records = (
         as_records([arguments.review], [arguments.summary])
         if typed
-        else every_record(arguments.file)
+        else every_record(arguments.file, file_options(arguments))
     )
     reviews = ([explainer.explain(record) for explainer in explainers] for record in records)
     if arguments.html:

@@ -14,6 +14,29 @@ Address = Annotated[str, Rule("like HOST:PORT", lambda value: bool(re.fullmatch(
 Pipeline = Literal["auto", "tf_data", "device"]
 Dataset = Literal["toys", "sports", "movies", "music", "marc", "yelp", "synthetic"]
 
+# The fields of `DataConfig` that every command that reads reviews also has as a flag.
+FILE_OPTIONS = (
+    *("encoding", "review_column", "summary_column", "rating_column", "product_column"),
+    *("rating_scale", "sheet", "quotes"),
+)
+
+
+def _is_text_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+def _is_scale(text: str) -> bool:
+    bounds = re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)
+    return bounds is not None and float(bounds[1]) < float(bounds[2])
+
+
+Encoding = Annotated[str, Rule("that names an encoding, such as cp1252", _is_text_encoding)]
+RatingScale = Annotated[str, Rule("like LOW-HIGH, such as 1-10", _is_scale)]
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataConfig:
@@ -21,6 +44,15 @@ class DataConfig:
     path: str | None = None
     dev_path: str | None = None
     test_path: str | None = None
+    # How to read those files: see `FILE_OPTIONS`. None finds a column by its usual names.
+    encoding: Encoding = "utf-8"
+    review_column: str | None = None
+    summary_column: str | None = None
+    rating_column: str | None = None
+    product_column: str | None = None
+    rating_scale: RatingScale | None = None  # None takes whole stars from 1 to 5 alone.
+    sheet: str | None = None
+    quotes: Literal["auto", "csv", "plain"] = "auto"
     split: Literal["paper", "random"] = "random"
     split_seed: Seed = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
     snap_url: str = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"

@@ -11,7 +11,7 @@ import numpy as np
 from etils import epath
 
 from revsum_jax.cache import cache_key, cached_folder, file_digest
-from revsum_jax.config import Config
+from revsum_jax.config import Config, DataConfig
 from revsum_jax.data import mirror
 from revsum_jax.data.arrays import Split, append_split, encode_split, map_split, split_digest
 from revsum_jax.data.records import Review
@@ -85,14 +85,20 @@ def prepare_corpus(
     if mirrored_at and mirror.holds(mirrored_at, cache_key(inputs)):
         return fetch_corpus(source.identity, vocabulary, mirrored_at)
     folder = cached_folder("tokens", inputs, lambda folder: _tokenise(source, vocabulary, folder))
-    corpus = _mapped(folder, vocabulary)
-    dev, train = (len(np.unique(corpus.splits[name].labels)) for name in ("dev", "train"))
-    if dev == 1 < train:
-        logger.warning(
-            "Every dev review has the same rating. If %s is sorted, set data.split=random.",
-            source.name,
+    return _mapped(folder, vocabulary)
+
+
+def check_dev_ratings(corpus: Corpus, name: str, config: DataConfig) -> None:
+    """A dev split of one rating can't choose a checkpoint."""
+    dev, train = (np.unique(corpus.splits[split].labels) for split in ("dev", "train"))
+    if not len(dev) == 1 < len(train[train >= 0]):
+        return
+    if config.split == "paper" and not config.dev_path:
+        raise UserError(
+            f"Every dev review has the same rating, so {name} seems to be sorted. Pass "
+            "--config.data.split=random."
         )
-    return corpus
+    logger.warning("Every dev review has the same rating. Add reviews, or give data.dev_path.")
 
 
 def fetch_corpus(identity: object, vocabulary: Vocabulary, mirrored_at: epath.Path) -> Corpus:

@@ -12,7 +12,7 @@ from revsum_jax.cache import cached_folder, file_digest
 from revsum_jax.config import DataConfig
 from revsum_jax.data.downloads import fetch_snap
 from revsum_jax.data.groups import Group, business_file, businesses_in, read_groups
-from revsum_jax.data.readers import existing_file
+from revsum_jax.data.readers import identity_of
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
 from revsum_jax.data.splits import group_split
@@ -29,7 +29,7 @@ def open_group_source(config: DataConfig) -> Source:
     path = _review_file(config)
     businesses = business_file(path, config.business_path) if config.category else None
     chosen = [file_digest(businesses), config.category] if businesses else None
-    eligible = [file_digest(path), chosen, config.future_reviews]
+    eligible = [identity_of(path, config), chosen, config.future_reviews]
 
     def gather(folder: Path) -> None:
         among = (
@@ -37,7 +37,7 @@ def open_group_source(config: DataConfig) -> Source:
         )
         ids = []
         with gzip.open(folder / "groups.gz", "wt", compresslevel=1) as file:
-            for group in read_groups(path, config.future_reviews, rated=True, among=among):
+            for group in read_groups(path, config.future_reviews, config, rated=True, among=among):
                 if knows_future(group, config.first_reviews, config.future_reviews):
                     ids.append(group.id)
                     file.write(json.dumps(group) + "\n")
@@ -58,7 +58,7 @@ def open_group_source(config: DataConfig) -> Source:
                 yield from ((split, row) for row in _rows(group, split, config))
 
     identity = [*eligible, config.first_reviews, config.join_reviews, config.split_seed]
-    return Source(path.name, identity, read, group_splits=splits)
+    return Source(Path(path).name, identity, read, group_splits=splits)
 
 
 def knows_future(group: Group, first: int, future: int) -> bool:
@@ -66,17 +66,17 @@ def knows_future(group: Group, first: int, future: int) -> bool:
     return len(group.ratings) >= future and any(group.reviews[:first])
 
 
-def _review_file(config: DataConfig) -> Path:
+def _review_file(config: DataConfig) -> str:
     if config.dev_path:
         raise UserError("Reviews are split by business here, so give data.path alone.")
     if config.path:
-        return existing_file(config.path)
+        return config.path
     if config.dataset == "yelp":
         raise UserError(_YELP_HELP)
     if config.dataset in (None, "marc", "synthetic"):
         raise UserError("Pass --config.data.path=FILE, with reviews of businesses or products.")
     assert config.dataset
-    return fetch_snap(config.dataset, config.snap_url)
+    return str(fetch_snap(config.dataset, config.snap_url))
 
 
 def _rows(group: Group, split: str, config: DataConfig) -> Iterator[Review]:

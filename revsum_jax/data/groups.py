@@ -11,7 +11,10 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from revsum_jax.data.readers import existing_file, read_objects, read_rows
+from revsum_jax.config import DataConfig
+from revsum_jax.data.formats import read_records
+from revsum_jax.data.formats.files import existing_file
+from revsum_jax.data.readers import USUAL, read_rows
 from revsum_jax.data.records import Row, Skipped
 from revsum_jax.errors import UserError
 from revsum_jax.progress import progress
@@ -21,7 +24,7 @@ logger = logging.getLogger(__name__)
 Name = str | os.PathLike[str]
 
 _HINTS = {
-    "missing_product": " A row needs a business_id, asin, product_id or product.",
+    "missing_product": " A row needs a business_id, asin, product_id or --product-column.",
     "invalid_date": " Write dates as in 2020-01-31, or as Unix times.",
 }
 
@@ -33,7 +36,12 @@ class Group(NamedTuple):
 
 
 def read_groups(
-    path: Name, earliest: int, *, rated: bool, among: Container[str] | None = None
+    path: Name,
+    earliest: int,
+    options: DataConfig = USUAL,
+    *,
+    rated: bool,
+    among: Container[str] | None = None,
 ) -> Iterator[Group]:
     """Each group's `earliest` reviews, with the groups in the order that the file meets them.
 
@@ -43,7 +51,7 @@ def read_groups(
     try:
         with contextlib.closing(sqlite3.connect("")) as database:
             database.execute("CREATE TABLE reviews (product, date, id, rating, text)")
-            rows = progress(_sortable_rows(path, rated), "Grouping", "reviews")
+            rows = progress(_sortable_rows(path, options, rated), "Grouping", "reviews")
             database.executemany(
                 "INSERT INTO reviews VALUES (?, ?, ?, ?, ?)",
                 ((json.dumps(key), *row) for key, *row in rows if among is None or key in among),
@@ -73,26 +81,28 @@ def business_file(reviews: Name, given: str | None) -> Path | None:
 
 def businesses_in(category: str, path: Path) -> set[str]:
     found = set()
-    for _, business in read_objects(path):
-        listed = (business or {}).get("categories") or []
+    for _, business, *_ in read_records(str(path), USUAL):
+        listed = business.get("categories") or []
         names = listed if isinstance(listed, list) else str(listed).split(",")
-        if business and category.casefold() in (str(name).strip().casefold() for name in names):
+        if category.casefold() in (str(name).strip().casefold() for name in names):
             found.add(str(business.get("business_id")))
     if not found:
         raise UserError(f"No business in {path} has {category} among its categories.")
     return found
 
 
-def _sortable_rows(path: Name, rated: bool) -> Iterator[tuple[str, float, str, int, str]]:
+def _sortable_rows(
+    path: Name, options: DataConfig, rated: bool
+) -> Iterator[tuple[str, float, str, int, str]]:
     skipped, kept = Skipped(), 0
-    for row in read_rows(path, needs_summaries=False):
+    for row in read_rows(path, options, ["rating"] if rated else []):
         date = _seconds(row.date)
         if problem := _problem(row, date, rated):
-            skipped.count(problem, row.line)
+            skipped.count(problem, row)
         elif row.content and date is not None:
             kept += 1
             text, rating, product = row.content.review, row.content.rating, row.content.product
-            yield product, date, json.dumps(row.id), rating, text
+            yield product, date, json.dumps(row.id, default=str), rating, text
     if skipped.counts.total() > kept:
         hint = "".join(hint for reason, hint in _HINTS.items() if reason in skipped.counts)
         raise UserError(f"Most rows of {path} are unusable: {skipped}.{hint}")
@@ -116,8 +126,8 @@ def _seconds(date: object) -> float | None:
     if date is None or date == "":
         return math.inf
     with contextlib.suppress(ValueError):
-        if isinstance(date, str) and "-" in date:
-            moment = datetime.datetime.fromisoformat(date.strip())
+        if isinstance(date, str | datetime.date) and "-" in str(date):
+            moment = datetime.datetime.fromisoformat(str(date).strip())
             return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
         return seconds if math.isfinite(seconds := float(str(date))) else None
     return None

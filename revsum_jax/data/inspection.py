@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from revsum_jax.batch import STARS
-from revsum_jax.data.readers import read_rows
+from revsum_jax.config import DataConfig
+from revsum_jax.data.readers import USUAL, read_rows
 from revsum_jax.data.records import Skipped
 from revsum_jax.data.text import split_words
 
 
-def describe_file(path: str | os.PathLike[str]) -> dict[str, Any]:
+def describe_file(path: str | os.PathLike[str], options: DataConfig = USUAL) -> dict[str, Any]:
     """The JSON object of `revsum inspect`. It describes a file that training would refuse, too."""
     skipped = Skipped()
     ratings = dict.fromkeys(range(1, STARS + 1), 0)
     review_words, summary_words = array.array("I"), array.array("I")
-    for review in skipped.sift(read_rows(path)):
+    for review in skipped.sift(read_rows(path, options, ["summary", "rating"])):
         ratings[review.rating] += 1
         review_words.append(len(split_words(review.review)))
         summary_words.append(len(split_words(review.summary)))

@@ -6,6 +6,7 @@ from pathlib import Path
 from etils import epath
 
 from revsum_jax import storage
+from revsum_jax.cache import key_of
 
 _SEAL = "complete.json"  # Written last. It names the cache entry that was copied.
 
@@ -16,11 +17,11 @@ def holds(mirror: epath.Path, key: str) -> bool:
 
 
 def publish(cached: Path, mirror: epath.Path) -> None:
-    if holds(mirror, cached.name):
+    if holds(mirror, key_of(cached)):
         return
     (mirror / _SEAL).unlink(missing_ok=True)
     storage.copy(cached, mirror)
-    storage.write_whole(mirror / _SEAL, json.dumps(cached.name))
+    storage.write_whole(mirror / _SEAL, json.dumps(key_of(cached)))
 
 
 def fetch(mirror: epath.Path, folder: Path) -> None:

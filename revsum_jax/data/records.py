@@ -2,8 +2,8 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 _LINES_SHOWN = 3
 
@@ -22,9 +22,15 @@ class Row(NamedTuple):
     line: int
     content: Review | None  # None where the line couldn't be parsed.
     problem: str | None  # Why training and evaluation skip it.
+    shard: str | None = None  # Its file, where a glob matched several.
     # As in the file. These two put a product's reviews in order.
     date: object = None
     id: object = None
+    fields: Mapping[str, Any] = {}  # Every column, as in the file.
+
+    @property
+    def place(self) -> str:
+        return f"{self.line} of {self.shard}" if self.shard else str(self.line)
 
 
 @dataclasses.dataclass
@@ -32,23 +38,28 @@ class Skipped:
     """Unusable rows by reason."""
 
     counts: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
-    first_lines: dict[str, list[int]] = dataclasses.field(default_factory=dict)
+    first_rows: dict[str, list[Row]] = dataclasses.field(default_factory=dict)
 
     def sift(self, rows: Iterable[Row]) -> Iterator[Review]:
         """Passes on the usable reviews and counts the other rows."""
         for row in rows:
             if row.problem:
-                self.count(row.problem, row.line)
+                self.count(row.problem, row)
             elif row.content:
                 yield row.content
 
-    def count(self, problem: str, line: int) -> None:
+    def count(self, problem: str, row: Row) -> None:
         self.counts[problem] += 1
         if self.counts[problem] <= _LINES_SHOWN:
-            self.first_lines.setdefault(problem, []).append(line)
+            self.first_rows.setdefault(problem, []).append(row)
+
+    @property
+    def first_lines(self) -> dict[str, list[int]]:
+        return {reason: [row.line for row in rows] for reason, rows in self.first_rows.items()}
 
     def __str__(self) -> str:
         return "; ".join(
-            f"{count:,} {reason} (first at line {', '.join(map(str, self.first_lines[reason]))})"
+            f"{count:,} {reason} "
+            f"(first at line {', '.join(row.place for row in self.first_rows[reason])})"
             for reason, count in self.counts.most_common()
         )

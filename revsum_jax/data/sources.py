@@ -1,15 +1,15 @@
 """Where a config's reviews come from: local files, a SNAP download or the synthetic corpus."""
 
+import functools
 import importlib.util
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from pathlib import PurePath
 from typing import NamedTuple
 
-from revsum_jax.cache import file_digest
 from revsum_jax.config import DataConfig
 from revsum_jax.data import synthetic
 from revsum_jax.data.downloads import fetch_snap
-from revsum_jax.data.readers import existing_file, read_lines, usable_reviews
+from revsum_jax.data.readers import count_rows, identity_of, usable_reviews
 from revsum_jax.data.records import Review
 from revsum_jax.data.splits import PAPER_HOLDOUT, SPLITS, paper_split, random_split
 from revsum_jax.errors import UserError
@@ -31,9 +31,9 @@ class Source(NamedTuple):
 
 def open_source(config: DataConfig) -> Source:
     if config.path and config.dev_path and config.test_path:
-        return _three_files([config.path, config.dev_path, config.test_path])
+        return _three_files([config.path, config.dev_path, config.test_path], config)
     if config.path:
-        return _one_file(existing_file(config.path), config)
+        return _one_file(config.path, config)
     if config.dataset == "synthetic":
         return Source("synthetic", ["synthetic", config.split_seed], lambda: _synthetic(config))
     if config.dataset == "marc":
@@ -44,23 +44,23 @@ def open_source(config: DataConfig) -> Source:
     return _snap(config.dataset, config)
 
 
-def _three_files(names: list[str]) -> Source:
-    paths = [existing_file(name) for name in names]
-
+def _three_files(paths: list[str], config: DataConfig) -> Source:
     def read() -> Iterator[tuple[str, Review]]:
         for split, path in zip(SPLITS, paths, strict=True):
-            yield from ((split, review) for _, review in usable_reviews(path))
+            yield from ((split, review) for _, review in usable_reviews(path, config))
 
-    return Source(paths[0].name, [file_digest(path) for path in paths], read)
+    return Source(PurePath(paths[0]).name, [identity_of(path, config) for path in paths], read)
 
 
-def _one_file(path: Path, config: DataConfig) -> Source:
+def _one_file(path: str, config: DataConfig) -> Source:
+    row_count = functools.cache(lambda: count_rows(path, config))
+
     def read() -> Iterator[tuple[str, Review]]:
         split_of: Callable[[int], str] = paper_split
         if config.split == "random":
-            split_of = random_split(sum(1 for _ in read_lines(path)), config.split_seed)
+            split_of = random_split(row_count(), config.split_seed)
         index = 0
-        for index, review in usable_reviews(path):
+        for index, review in usable_reviews(path, config):
             yield split_of(index), review
         if config.split == "paper" and index < 2 * PAPER_HOLDOUT:
             raise UserError(
@@ -68,12 +68,14 @@ def _one_file(path: Path, config: DataConfig) -> Source:
                 "no reviews after them. Pass --config.data.split=random."
             )
 
-    return Source(path.name, [file_digest(path), config.split, config.split_seed], read)
+    return Source(
+        PurePath(path).name, [identity_of(path, config), config.split, config.split_seed], read
+    )
 
 
 def _snap(category: str, config: DataConfig) -> Source:
     path = fetch_snap(category, config.snap_url)
-    local = _one_file(path, config)
+    local = _one_file(str(path), config)
 
     def read() -> Iterator[tuple[str, Review]]:
         try:

@@ -23,7 +23,10 @@ def random_split(row_count: int, seed: int) -> Callable[[int], str]:
     """Holds out a tenth of the rows for dev and a tenth for test, at most 5,000 each."""
     size = min(row_count // 10, _MAX_RANDOM_HOLDOUT)
     if not size:
-        raise UserError(f"A random split needs at least 10 rows, and the file has {row_count}.")
+        raise UserError(
+            f"A random split needs at least 10 rows, and the file has {row_count}. Add reviews, or "
+            "name ready-made splits with data.dev_path and data.test_path."
+        )
     # Unlike Generator's, RandomState's stream is fixed across NumPy versions.
     order = np.random.RandomState(seed).permutation(row_count)
     held_out = dict.fromkeys(order[:size].tolist(), "dev")

@@ -1,12 +1,11 @@
 """A student's training text: the rated reviews, and more that only its teacher rates."""
 
+import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
 
-from revsum_jax.cache import file_digest
-from revsum_jax.config import TeacherConfig
+from revsum_jax.config import DataConfig, TeacherConfig
 from revsum_jax.data.augmentation import Augmenter
-from revsum_jax.data.readers import existing_file, usable_reviews
+from revsum_jax.data.readers import identity_of, usable_reviews
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import reservoir_sample
@@ -14,17 +13,17 @@ from revsum_jax.data.vocabulary import reservoir_sample
 _DONORS = 200_000  # The reviews held in memory to lend their parts.
 
 
-def with_transfer_text(rated: Source, config: TeacherConfig) -> Source:
+def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig) -> Source:
     """Only the training split grows, and the vocabulary stays that of the rated reviews."""
     copies = config.augmented_copies
-    path = existing_file(config.unlabelled_path) if config.unlabelled_path else None
+    path = config.unlabelled_path
     if not (path or copies):
         return rated
 
     def real() -> Iterator[tuple[str, Review]]:
         yield from rated.read()
         if path:
-            yield from (("train", review) for review in _unrated(path))
+            yield from (("train", review) for review in _unrated(path, options))
 
     def augmented() -> Iterator[tuple[str, Review]]:
         training = (review for split, review in real() if split == "train")
@@ -34,11 +33,14 @@ def with_transfer_text(rated: Source, config: TeacherConfig) -> Source:
             if split == "train":
                 yield from ((split, augment(review)) for _ in range(copies))
 
-    identity = [rated.identity, "transfer", path and file_digest(path), copies]
+    identity = [rated.identity, "transfer", path and identity_of(path, options), copies]
     return Source(
         rated.name, identity, augmented if copies else real, rated.vocabulary_from or rated
     )
 
 
-def _unrated(path: Path) -> Iterator[Review]:
-    return (review._replace(rating=0) for _, review in usable_reviews(path, needs_ratings=False))
+def _unrated(path: str, options: DataConfig) -> Iterator[Review]:
+    reviews = usable_reviews(
+        path, dataclasses.replace(options, rating_column=None), needs_ratings=False
+    )
+    return (review._replace(rating=0) for _, review in reviews)

@@ -14,7 +14,7 @@ from typing import TextIO
 import numpy as np
 
 from revsum_jax.data.downloads import download_path, fetch
-from revsum_jax.data.readers import existing_file
+from revsum_jax.data.formats.files import existing_file
 from revsum_jax.errors import UserError
 from revsum_jax.progress import progress
 

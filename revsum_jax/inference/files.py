@@ -1,7 +1,7 @@
-"""Evaluation over files of any size, a chunk at a time."""
+"""Prediction and evaluation over files of any size, a chunk at a time."""
 
-import os
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from revsum_jax import metrics
 from revsum_jax.batch import STARS
 from revsum_jax.calibration import CalibrationError
-from revsum_jax.data.readers import read_rows, usable_reviews
+from revsum_jax.config import DataConfig
+from revsum_jax.data.readers import USUAL, Name, read_rows, usable_reviews
 from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import chunks
+from revsum_jax.inference.output import kept_columns
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.inference.summarizer import Summarizer
 from revsum_jax.models import model_class
@@ -21,29 +23,49 @@ from revsum_jax.progress import progress
 from revsum_jax.rouge import summary_scores
 from revsum_jax.runs.folder import RunFolder
 
+_CAUSES: dict[str | None, str] = {
+    "invalid_json": "Each row must be a JSON object.",
+    "invalid_text": "A review and a summary must be text.",
+    "wrong_cell_count": "Text with a delimiter or a line break in it needs quotes around it.",
+}
 
-def only_summarizes(run: str | os.PathLike[str]) -> bool:
+
+def only_summarizes(run: Name) -> bool:
     kind = model_class(RunFolder(run).read_manifest().config.model.name)
     return kind.writes_summaries and not issubclass(kind, Classifier)
 
 
-def every_record(path: str | os.PathLike[str]) -> Iterator[Review]:
-    """One record per row. None is dropped, so a line that can't be parsed is an error."""
-    for row in read_rows(path):
+def every_row(path: Name, options: DataConfig = USUAL) -> Iterator[Row]:
+    """None is dropped, so one that can't be parsed is an error."""
+    for row in read_rows(path, options):
         if row.content is None:
             raise UserError(
-                f"{path}, line {row.line}: {row.problem}. Each line must be a JSON object "
-                "whose review and summary are text. The rows before it were answered."
+                f"{path}, line {row.place}: {row.problem}. {_CAUSES[row.problem]} "
+                "No row from there on was answered."
             )
-        yield row.content
+        yield row
+
+
+def every_record(path: Name, options: DataConfig = USUAL) -> Iterator[Review]:
+    return (row.content for row in every_row(path, options) if row.content)
+
+
+def rate_rows(
+    predictor: Predictor, rows: Iterable[Row], keep: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """Each row's prediction, after the columns to `keep`."""
+    to_rate, to_keep = itertools.tee(rows)
+    kept = kept_columns(to_keep, keep)
+    for _, prediction in predictor.stream(row.content for row in to_rate if row.content):
+        yield {**next(kept), **prediction}
 
 
 def evaluate_ratings(
-    predictor: Predictor, path: str | os.PathLike[str], *, blank_summaries: bool = False
+    predictor: Predictor, path: Name, options: DataConfig = USUAL, *, blank_summaries: bool = False
 ) -> dict[str, Any]:
     skipped, error = Skipped(), CalibrationError()
     confusion = np.zeros((STARS, STARS), np.int64)
-    reviews = (review for _, review in usable_reviews(path, skipped))
+    reviews = (review for _, review in usable_reviews(path, options, skipped))
     if blank_summaries:
         reviews = (review._replace(summary="") for review in reviews)
     for chunk in chunks(predictor.stream(progress(reviews, "Evaluating", "reviews"))):
@@ -54,9 +76,11 @@ def evaluate_ratings(
     return metrics.scores(confusion) | {"ece": error.value(), "skipped": dict(skipped.counts)}
 
 
-def evaluate_summaries(summarizer: Summarizer, path: str | os.PathLike[str]) -> dict[str, Any]:
+def evaluate_summaries(
+    summarizer: Summarizer, path: Name, options: DataConfig = USUAL
+) -> dict[str, Any]:
     skipped = Skipped()
-    reviews = skipped.sift(map(_needing_a_summary, read_rows(path)))
+    reviews = skipped.sift(map(_needing_a_summary, read_rows(path, options)))
     scores = summary_scores(summarizer.stream(progress(reviews, "Evaluating", "reviews")))
     return scores | {"skipped": dict(skipped.counts)}
 

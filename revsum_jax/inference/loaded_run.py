@@ -1,4 +1,4 @@
-"""A run's best checkpoint, with its model, on one device."""
+"""A run's best checkpoint, or an export, with its model, on one device."""
 
 import functools
 import os
@@ -17,8 +17,9 @@ from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.models.compute import compute_for, resolve_runtime
-from revsum_jax.runs.checkpoints import checksum, committed_steps, load_best
+from revsum_jax.runs.checksums import checksum
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.weights import load_params
 
 _MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
 
@@ -30,8 +31,6 @@ class LoadedRun:
         folder = RunFolder(run)
         self.name, self.manifest = os.fspath(run), folder.read_manifest()
         config = self.manifest.config
-        if not committed_steps(folder.checkpoints):
-            raise UserError(f"{folder.path} has no checkpoint yet.")
         self.vocabulary = vocabulary = Vocabulary.load(folder.vocabulary)
         batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
         self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
@@ -44,8 +43,8 @@ class LoadedRun:
             vocabulary.architecture,
         )
         like = jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))
-        variables = {"params": load_best(folder, like)[1]} | frozen
-        self.variables = jax.device_put(variables, jax.local_devices()[0])
+        self.step, params = load_params(folder, like)
+        self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
 
     def compiled(self, method: str) -> Callable[[Batch], Any]:
         """One of the model's methods, compiled once for each shape of batch."""

@@ -8,7 +8,6 @@ import contextlib
 import json
 import logging
 import time
-import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from orbax.checkpoint import v1 as ocp
 
 from revsum_jax import storage
 from revsum_jax.errors import UserError
+from revsum_jax.runs.checksums import checksum
 from revsum_jax.runs.folder import RunFolder
 
 logger = logging.getLogger(__name__)
@@ -191,13 +191,6 @@ def _check_score(path: epath.Path) -> None:
             json.loads((path / "metrics" / "metrics").read_bytes())
     except (OSError, ValueError) as error:
         raise UnreadableCheckpoint(path, error) from error
-
-
-def checksum(tree: Any) -> int:
-    crc = 0
-    for leaf in jax.tree.leaves(tree):
-        crc = zlib.crc32(np.ascontiguousarray(leaf).data, crc)
-    return crc
 
 
 def _brief(error: BaseException) -> str:

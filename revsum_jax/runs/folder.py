@@ -44,7 +44,12 @@ class RunFolder:
         self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
         self.targets = self.path / "targets.npy"  # Its teacher's answers.
         self.answers = self.path / "answers"  # Its own, as a teacher.
+        self.weights = self.path / "model.safetensors"  # These two are an export's.
+        self.export_seal = self.path / "export.json"
         self._claim: str | None = None
+
+    def is_export(self) -> bool:
+        return self.export_seal.exists()
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
@@ -52,6 +57,11 @@ class RunFolder:
 
         Object storage has no such lock, so there the newest job wins; see `check_claim`.
         """
+        if self.is_export():
+            raise UserError(
+                f"{self.path} is an export, which has no optimiser state to resume. To fine-tune "
+                "it, pass it as --start-from with a new --workdir."
+            )
         owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
         owned += [self.targets, self.answers]

@@ -2,9 +2,11 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from revsum_jax.pages import as_markdown
+from revsum_jax.spreadsheets import inert
 
 Cell = str | float | None
 
@@ -51,18 +53,9 @@ class Table(NamedTuple):
     def csv(self) -> str:
         text = io.StringIO()
         keys = [column.key for column in self.columns]
-        csv.writer(text).writerows([keys, *([_inert(r.get(k)) for k in keys] for r in self.rows)])
+        csv.writer(text).writerows([keys, *([_for_csv(r.get(k)) for k in keys] for r in self.rows)])
         return text.getvalue()
 
 
-def as_markdown(text: str) -> str:
-    """Text that renders as itself. An underscore within a word, as in a model's name, is plain."""
-    special = r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
-    return re.sub(special, r"\\\g<0>", " ".join(text.split()))
-
-
-def _inert(cell: Cell) -> Cell:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return cell if cell is None else round(cell, 6)
+def _for_csv(cell: Cell) -> Cell:
+    return round(cell, 6) if isinstance(cell, float) else inert(cell)

@@ -27,7 +27,7 @@ def source_for(config: Config) -> Source:
         source = with_generated_summaries(source, config.data)
     if issubclass(kind, Extractor):
         return _by_sentence(source)
-    return with_transfer_text(source, config.teacher)
+    return with_transfer_text(source, config.teacher, config.data)
 
 
 def vocabulary_for(source: Source, config: Config) -> Vocabulary:

@@ -10,7 +10,7 @@ from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.data import mirror
-from revsum_jax.data.corpus import Corpus, fetch_corpus, prepare_corpus
+from revsum_jax.data.corpus import Corpus, check_dev_ratings, fetch_corpus, prepare_corpus
 from revsum_jax.data.feeds import choose_pipeline
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
@@ -50,6 +50,8 @@ def prepare_as_leader(
         teacher = RunFolder(config.teacher.run or folder.teacher)
         answers = teacher_answers(teacher, source, config) if config.teacher else None
         corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
+        if not source.group_splits:
+            check_dev_ratings(corpus, source.name, config.data)
     pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
     config = dataclasses.replace(
         config,

@@ -4,6 +4,7 @@ import dataclasses
 
 from revsum_jax.config import ClusterConfig, Config
 from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.data.corpus import Corpus, prepare_corpus, prepare_vocabulary
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
@@ -20,6 +21,7 @@ _FREE_TO_CHANGE = {
     *("data.dataset", "data.snap_url", "data.vectors", "data.summarizer"),
     *("data.path", "data.dev_path", "data.test_path", "data.business_path"),
     "teacher.unlabelled_path",
+    *(f"data.{option}" for option in FILE_OPTIONS),
 }
 
 

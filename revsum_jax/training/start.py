@@ -13,8 +13,8 @@ from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.models import Tree, layers_of
 from revsum_jax.pretrained.weights import read_weights
-from revsum_jax.runs.checkpoints import load_best
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.weights import load_params
 
 # The settings that decide which weights a model has, and what they mean.
 _STRUCTURE = (
@@ -46,7 +46,7 @@ def starting_params(config: Config, vocabulary: Vocabulary, fresh: Tree) -> Tree
     """The `fresh` parameters, with whatever the config takes from elsewhere."""
     model = config.model
     if config.train.start_from:
-        return load_best(RunFolder(config.train.start_from), like=fresh)[1]
+        return load_params(RunFolder(config.train.start_from), like=fresh)[1]
     if model.pretrained and vocabulary.architecture:
         return fresh | read_weights(model.pretrained, vocabulary.architecture)
     if model.embeddings_from:

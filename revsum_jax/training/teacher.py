@@ -11,6 +11,7 @@ from revsum_jax.cache import cache_key
 from revsum_jax.calibration import with_temperature
 from revsum_jax.config import Config, load_config
 from revsum_jax.config.fields import flatten
+from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.data.arrays import Split, without_summaries
 from revsum_jax.data.corpus import Corpus, prepare_corpus
 from revsum_jax.data.plan import Shapes, predict_split
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 _SHARED = (
     *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
     *("data.split", "data.summarizer", "runtime.", "cluster."),
+    *(f"data.{option}" for option in FILE_OPTIONS),
 )
 
 

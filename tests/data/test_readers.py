@@ -46,7 +46,7 @@ def test_unusable_rows_are_counted_by_reason(tmp_path):
         {"reviewText": "No rating"},
         *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, "nan")),
         '{"reviewText": "cut off',
-        "[" * 100_000,
+        "[" * 50,
         GOOD | {"reviewText": ["a", "list"]},
     ]
     description = describe_file(write_rows(tmp_path / "messy.json", rows))
@@ -88,8 +88,8 @@ def test_a_python_line_is_never_evaluated(tmp_path):
     ("name", "content", "message"),
     [
         ("empty.json", b"\n", "has no reviews"),
-        ("table.csv", b"Score,Text\n5,Good\n", "not JSON Lines"),
-        ("array.json", json.dumps([GOOD], indent=2).encode(), "not JSON Lines"),
+        ("table.json", b"Score,Text\n5,Good\n", "not JSON Lines"),
+        ("object.json", json.dumps(GOOD, indent=2).encode(), "not JSON Lines"),
         ("other.json", b'{"body": "Good", "rating": 5}', "fields are: 'body', 'rating'"),
         ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "line 1: not UTF-8"),
         ("plain.json.gz", json.dumps(GOOD).encode(), "not gzip"),

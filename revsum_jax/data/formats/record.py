@@ -1,0 +1,43 @@
+"""What every format yields, and the limits on it."""
+
+from typing import Any, NamedTuple
+
+from revsum_jax.errors import UserError
+
+# Amazon's longest reviews have about 32,000 characters, and its rows nest three deep.
+MAX_ROW_CHARACTERS = 1_000_000
+MAX_NESTING = 100
+
+
+class Record(NamedTuple):
+    line: int  # Where it starts. In a format without lines, its place among the rows.
+    fields: dict[str, Any]
+    problem: str | None = None  # Why it couldn't be parsed.
+    is_json: bool = False  # If so, each row has names of its own.
+
+
+def too_long(name: str, line: int) -> UserError:
+    return UserError(
+        f"{name}, line {line}: a row is over the limit of {MAX_ROW_CHARACTERS:,} characters."
+    )
+
+
+def check_size(name: str, record: Record) -> Record:
+    if (
+        sum(len(value) for value in record.fields.values() if type(value) is str)
+        > MAX_ROW_CHARACTERS
+    ):
+        raise too_long(name, record.line)
+    return record
+
+
+def as_text(value: Any, encoding: str, name: str) -> Any:
+    """A binary format's value, as JSON would have it."""
+    if isinstance(value, bytes):
+        try:
+            return value.decode(encoding)
+        except UnicodeError as error:
+            raise UserError(
+                f"{name} holds bytes that aren't {encoding} text. Name theirs with --encoding."
+            ) from error
+    return None if value != value else value  # NaN is a missing value.

@@ -1,0 +1,98 @@
+"""Predictions as JSON Lines or CSV, beside any input columns that are kept."""
+
+import contextlib
+import csv
+import io
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+from revsum_jax.batch import STARS
+from revsum_jax.data.columns import listing, matching
+from revsum_jax.data.formats.files import shards
+from revsum_jax.data.readers import LAYOUT_ROWS
+from revsum_jax.data.records import Row
+from revsum_jax.errors import UserError
+from revsum_jax.spreadsheets import inert
+
+Answer = Mapping[str, Any]
+
+_PROBABILITIES = [f"probability_{stars}" for stars in range(1, STARS + 1)]
+_OUR_NAMES = {"rating", "expected_rating", "probabilities", "generated_summary", *_PROBABILITIES}
+
+
+def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Each row's values as they were. A name that a prediction has too gets "input_" before it."""
+    rows = iter(rows)
+    head = list(itertools.islice(rows, LAYOUT_ROWS))
+    names = list(dict.fromkeys(name for row in head for name in row.fields))
+    columns: dict[str, str] = {}
+    for each in wanted if head else ():
+        found = matching(names, [each])
+        if len(found) != 1:
+            problem = "several columns" if found else "no column"
+            raise UserError(f"--keep: the file has {problem} {each!r}. {listing(names)}")
+        columns[f"input_{found[0]}" if found[0] in _OUR_NAMES else found[0]] = found[0]
+    for row in itertools.chain(head, rows):
+        yield {label: row.fields.get(column) for label, column in columns.items()}
+
+
+def write_json_lines(answers: Iterable[Answer], file: TextIO) -> None:
+    for answer in answers:
+        print(json.dumps(answer, default=str), file=file, flush=True)
+
+
+def write_csv(answers: Iterable[Answer], file: TextIO, *, with_summaries: bool) -> None:
+    # All text is quoted, so that a spreadsheet which splits at semicolons makes no cell of a part.
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+    for index, answer in enumerate(answers):
+        cells = dict(answer)
+        summary = cells.pop("generated_summary", "")
+        cells |= zip(_PROBABILITIES, cells.pop("probabilities"), strict=True)
+        if with_summaries:
+            cells["generated_summary"] = summary
+        if index == 0:
+            writer.writerow(map(inert, cells))
+        writer.writerow(map(_cell, cells.values()))
+
+
+def format_of(path: Path | None) -> str:
+    suffix = path.suffix.lower() if path else ""
+    if suffix not in ("", ".csv", ".json", ".jsonl", ".ndjson", ".txt"):
+        raise UserError(
+            f"predict writes .csv or .jsonl, not {suffix}. Rename it, or pass --format."
+        )
+    return "csv" if suffix == ".csv" else "jsonl"
+
+
+@contextlib.contextmanager
+def opened(path: Path | None, reviews: str | None, *, as_csv: bool) -> Iterator[TextIO]:
+    """Standard output, or a file that takes the place of `path` only once it is complete."""
+    # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
+    encoding = "utf-8-sig" if as_csv and path else "utf-8"
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding=encoding, errors="replace", newline="")
+        yield sys.stdout
+        return
+    if (path.exists() and not path.is_file()) or not path.parent.is_dir():
+        raise UserError(f"Can't write {path}: name a file in a folder that exists.")
+    if reviews and path.resolve() in (Path(x).expanduser().resolve() for x in shards(reviews)):
+        raise UserError(f"--output would overwrite the reviews in {path}.")
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    nested = isinstance(value, list | dict)
+    return inert(json.dumps(value, ensure_ascii=False, default=str) if nested else str(value))

@@ -1,0 +1,39 @@
+"""A classifier as a `jax.export` program, which runs without this package or Flax."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.batch import Batch, Tokens
+from revsum_jax.inference.predictor import Predictor
+from revsum_jax.kernels import Inputs, LSTMWeights, scan
+from revsum_jax.kernels.interface import as_array
+from revsum_jax.layers.bilstm import Compute
+
+
+def portable_program(predictor: Predictor) -> bytes:
+    """From (review ids, lengths, summary ids, lengths) to probabilities. It holds the weights."""
+    run, vocabulary = predictor.run, predictor.run.vocabulary
+    model = run.model.clone(compute=Compute(_plain_scan, run.model.compute.dtype))
+    variables = jax.device_get(run.variables)
+
+    def probabilities(*texts: jax.Array) -> jax.Array:
+        zeros = jnp.zeros_like(texts[1])
+        batch = Batch(Tokens(*texts[:2]), Tokens(*texts[2:]), labels=zeros, rows=zeros)
+        logs = model.apply(jax.tree.map(jnp.asarray, variables), batch, method="predict")
+        return jax.nn.softmax(jnp.asarray(logs) / predictor.temperature)
+
+    limit = [f"width <= {vocabulary.review_limit}"]
+    batch, width = jax.export.symbolic_shape("batch, width", constraints=limit)
+    shapes = [(batch, width), (batch,), (batch, vocabulary.summary_limit), (batch,)]
+    exporter = jax.export.export(jax.jit(probabilities), platforms=("cpu", "cuda", "tpu"))
+    return bytes(
+        exporter(*(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes)).serialize()
+    )
+
+
+def _plain_scan(
+    inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
+) -> jax.Array:
+    """Finding repeated tokens needs fixed shapes, and the other back ends need their hardware."""
+    return scan.bilstm(as_array(inputs), lengths, weights, dtype)

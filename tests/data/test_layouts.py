@@ -1,0 +1,295 @@
+"""Every layout gives the same reviews, however the file was saved."""
+
+import bz2
+import gzip
+import json
+import lzma
+import zipfile
+
+import pyarrow
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from revsum_jax.config import DataConfig
+from revsum_jax.data.inspection import describe_file
+from revsum_jax.data.readers import count_rows, read_rows, usable_reviews
+from revsum_jax.data.text import clean
+from revsum_jax.errors import UserError
+from tests.data import writers
+from tests.data.writers import FINE_FOOD, LAYOUTS
+
+ROWS = [
+    ('"Fine", she said;\r\nthen\tit broke', "Très bon", 2),
+    ("NA", "null", 5),
+    ('A 12" pan', "", 4),
+    ("=1+1", "Review", 1),
+]
+CLEANED = [('"Fine", she said; then it broke', "Très bon", 2), *ROWS[1:]]
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+def read(path, **options):
+    return [review[:3] for _, review in usable_reviews(path, DataConfig(**options))]
+
+
+def saved(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+def rated(folder, ratings):
+    return saved(folder, "a.csv", "text,title,rating\n" + "".join(f"a,b,{x}\n" for x in ratings))
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_layout_gives_the_same_reviews(tmp_path, name):
+    LAYOUTS[name](tmp_path / name, ROWS)
+    assert read(tmp_path / name) == CLEANED
+    assert count_rows(tmp_path / name, DataConfig()) == 4
+
+
+texts = st.text(st.sampled_from("ab é😀\"',;|\t\r\n{}[]=:#"), max_size=12)
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+@seeded
+@given(rows=st.lists(st.tuples(texts, texts, st.integers(1, 5)), min_size=1, max_size=8))
+def test_any_text_comes_back_in_its_row(tmp_path, name, rows):
+    LAYOUTS[name](tmp_path / name, rows)
+    expected = [(clean(review), clean(summary), stars) for review, summary, stars in rows]
+    assert [row.content[:3] for row in read_rows(tmp_path / name)] == expected
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+@seeded
+@given(place=st.floats(0, 1), removed=st.integers(0, 10**4), added=st.binary(max_size=4))
+def test_a_damaged_file_is_read_or_explained(tmp_path, name, place, removed, added):
+    LAYOUTS[name](path := tmp_path / name, ROWS)
+    content = path.read_bytes()
+    start = int(place * len(content))
+    path.write_bytes(content[:start] + added + content[start + removed :])
+    try:
+        assert all(row.content or row.problem for row in read_rows(path))
+    except UserError as error:
+        assert name in str(error)  # noqa: PT017
+
+
+def zipped(content):
+    buffer = pyarrow.BufferOutputStream()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/reviews.csv", content)
+        archive.writestr("__MACOSX/export/._reviews.csv", "")
+    return buffer.getvalue().to_pybytes()
+
+
+COMPRESSORS = {
+    "a.csv.gz": gzip.compress,
+    "a.CSV.BZ2": bz2.compress,
+    "a.csv.xz": lzma.compress,
+    "a.csv.zst": lambda content: pyarrow.compress(content, "zstd", asbytes=True),
+    "a.zip": zipped,
+}
+
+
+@pytest.mark.parametrize("name", COMPRESSORS)
+def test_a_compressed_file_is_read_unless_it_is_cut_off(tmp_path, name):
+    LAYOUTS["fine_food.csv"](tmp_path / "a.csv", ROWS)
+    content = COMPRESSORS[name]((tmp_path / "a.csv").read_bytes())
+    assert read(saved(tmp_path, name, content)) == CLEANED
+    with pytest.raises(UserError, match="truncated"):
+        read(saved(tmp_path, name, content[:-5]))
+
+
+def test_shards_come_in_numeric_order_and_a_skipped_row_names_its_own(tmp_path, caplog):
+    for number in (10, 2, 1):
+        saved(
+            tmp_path,
+            f"part-{number}.csv",
+            f"text,title,stars\nr{number},t,5\n" + ",t,1" * (number == 2),
+        )
+    assert [review for review, *_ in read(tmp_path / "part-*.csv")] == ["r1", "r2", "r10"]
+    assert f"1 missing_review (first at line 3 of {tmp_path}/part-2.csv)" in caplog.text
+    with pytest.raises(UserError, match="No file matches"):
+        read(tmp_path / "*.json")
+    assert read(saved(tmp_path, "[1].csv", "text,stars\nliteral,5")) == [("literal", "", 5)]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_another_encoding_needs_its_flag(tmp_path, encoding):
+    writers.table(FINE_FOOD, encoding=encoding)(tmp_path / "a.csv", ROWS)
+    with pytest.raises(UserError, match="--encoding"):
+        read(tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv", encoding=encoding) == CLEANED
+
+
+def test_an_undecodable_byte_is_placed_on_its_line(tmp_path):
+    with pytest.raises(UserError, match="line 5002: not UTF-8"):
+        read(saved(tmp_path, "a.csv", b"text,stars\n" + b"fine,5\n" * 5000 + b"caf\xe9,5\n"))
+
+
+@pytest.mark.parametrize(
+    ("header", "message", "flags"),
+    [
+        ("Note,Comment,Title,Stars", "no review field", {"review_column": "comment"}),
+        ("Review,Text,Title,Stars", "'Review' and 'Text'", {"review_column": "Text"}),
+        ("Text,Text,Title,Stars", "'Text' and 'Text #2'", {"review_column": "Text #2"}),
+        ("Summary,Text,Title,Stars", "could be the summary", {"summary_column": "Title"}),
+        ("Score,Text,Title,Stars", "could be the rating", {"rating_column": "stars"}),
+        ("Id,Text,Title,Note", "no rating field", {"rating_column": "NOTE"}),
+    ],
+)
+def test_a_missing_or_ambiguous_column_is_named_with_a_flag(tmp_path, header, message, flags):
+    path = saved(tmp_path, "a.csv", f"{header}\n1,Good,Yes,5\n")
+    with pytest.raises(UserError, match=f"{message}.*-column. Its fields are: .*'Title'"):
+        read(path)
+    assert read(path, **flags) == [("Good", "Yes", 5)]
+
+
+def test_a_flag_must_name_a_column_and_may_count_them_without_a_header(tmp_path):
+    with pytest.raises(UserError, match=r"no column 'x'\. Its fields are: 'text', 'title'"):
+        read(rated(tmp_path, [5]), summary_column="x")
+    path = saved(tmp_path, "b.csv", "Good,5\nBad,1\n")
+    assert read(path, review_column="1", rating_column="2") == [("Good", "", 5), ("Bad", "", 1)]
+
+
+def test_json_with_two_usual_names_reads_the_first_and_says_so(tmp_path, caplog):
+    row = {"text": "Other", "reviewText": "Good", "title": "No", "summary": "Yes", "overall": 5}
+    assert read(saved(tmp_path, "a.json", json.dumps(row))) == [("Good", "Yes", 5)]
+    assert "'reviewText' and 'text'" in caplog.text
+
+
+def test_a_review_that_reads_like_a_column_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(UserError, match="Its fields are: 'Remark', 'Mark'"):
+        read(saved(tmp_path, "a.csv", "Remark,Mark\nGood,5\nText,3\nBad,1\n"))
+
+
+def test_predicting_needs_no_ratings_and_keeps_empty_reviews(tmp_path):
+    path = saved(tmp_path, "a.csv", 'Score,Stars,Text\n9,9,"Good, but"\n,,\n9,9,\n')
+    assert [row.content.review for row in read_rows(path)] == ["Good, but", ""]
+    path = saved(tmp_path, "b.csv", 'Review\nGood; fine\n\n""\n"Bad, sad"\n')
+    assert [row.content.review for row in read_rows(path)] == ["Good; fine", "", "Bad, sad"]
+
+
+@pytest.mark.parametrize(
+    ("ratings", "scale", "stars"),
+    [
+        ([0, 1, 2, 3, 4], "0-4", [1, 2, 3, 4, 5]),
+        ([4] * 2000 + [0], "0-4", [5] * 2000 + [1]),
+        (range(1, 11), "1-10", [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]),
+        ([1, 1.5, 2.5, 3, '"4,5"', 5], "1-5", [1, 2, 3, 3, 5, 5]),
+    ],
+    ids=["0-4", "sorted", "1-10", "halves"],
+)
+def test_another_scale_is_refused_until_it_is_named(tmp_path, ratings, scale, stars):
+    with pytest.raises(UserError, match=f"--rating-scale {scale}"):
+        read(rated(tmp_path, ratings))
+    assert [row[2] for row in read(rated(tmp_path, ratings), rating_scale=scale)] == stars
+
+
+def test_stray_ratings_are_skipped_and_a_wrong_scale_is_noticed(tmp_path, caplog):
+    path = rated(tmp_path, [5, "5.0", '"5"'] * 10 + [0, 7, 4.5])
+    assert describe_file(path)["skipped_lines"] == {"invalid_rating": [32, 33, 34]}
+    with pytest.raises(UserError, match=r"32 ratings in .* are outside --rating-scale"):
+        read(path, rating_scale="0-4")
+    read(rated(tmp_path, [1, 2] * 50))
+    assert "No rating in" in caplog.text
+
+
+def test_rows_with_the_wrong_cells_are_counted_at_their_first_line(tmp_path):
+    content = 'stars,text\n5,"one\ntwo"\n4,not,quoted\nstars,text\n3,fine,\nTotal: 3\n'
+    description = describe_file(saved(tmp_path, "a.csv", content))
+    assert (description["rows"], description["skipped_lines"]) == (2, {"wrong_cell_count": [4, 7]})
+
+
+def test_a_stray_quote_never_swallows_rows(tmp_path):
+    path = saved(tmp_path, "a.tsv", 'stars\ttext\n5\tgood\n4\t"half\n3\tfine\n')
+    with pytest.raises(UserError, match=r"line 3: a quote .* --quotes plain"):
+        read(path)
+    assert [review for review, *_ in read(path, quotes="plain")] == ["good", '"half', "fine"]
+
+
+def test_the_headerless_releases_line_breaks_and_snaps_broken_lines(tmp_path):
+    assert read(saved(tmp_path, "a.csv", '"5","Yes","one\\ntwo"')) == [("one two", "Yes", 5)]
+    block = "review/profileName: a\nbroken name\nreview/score: 4.0\nreview/text: one\ntwo\n"
+    assert read(saved(tmp_path, "a.txt", block * 2)) == [("one two", "", 4)] * 2
+
+
+def test_a_workbook_with_two_sheets_of_reviews_asks_which(tmp_path):
+    may, june = ([["Text", "Stars"], [text, 5], ["#NAME?", 1]] for text in ("a_x000D_b", 12))
+    writers.sheets(tmp_path / "a.xlsx", May=may, June=june)
+    with pytest.raises(UserError, match="--sheet: 'May', 'June'"):
+        read(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx", sheet="May") == [("a b", "", 5)]
+    assert read(tmp_path / "a.xlsx", sheet="June") == [("12", "", 5)]
+
+
+@pytest.mark.parametrize("name", [name for name in LAYOUTS if name != "book.xlsx"])
+def test_a_long_review_is_read_and_one_over_the_limit_is_refused(tmp_path, name):
+    LAYOUTS[name](tmp_path / name, [("word " * 100_000, "a", 5)])
+    assert len(read(tmp_path / name)[0][0]) == 499_999
+    LAYOUTS[name](tmp_path / name, [*ROWS, ("word\n" * 250_000, "a", 5)])
+    with pytest.raises(UserError, match="over the limit of 1,000,000 characters"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("depth", [101, 100_000])
+@pytest.mark.parametrize("row", ['{{"text": "a", "x": {}}}', '[{{"text": "a", "x": {}}}]'])
+def test_deep_nesting_is_refused(tmp_path, row, depth):
+    with pytest.raises(UserError, match="over the limit of 100 levels"):
+        read(saved(tmp_path, "a.json", row.format("[" * depth + "]" * depth)))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", '[{"text": "a", "stars": 5}, {"text": "b', "not a valid JSON array, at row 2"),
+        ("a.json", "[1, 2]", "a row must be an object"),
+        ("a.parquet", "PAR1", "not Parquet"),
+        ("a.xlsx", "text,stars", "not xlsx"),
+        ("a.xls", "", r"Save it as \.xlsx"),
+        ("a.tar.gz", "", "Unpack it"),
+    ],
+)
+def test_other_files_are_explained(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        read(saved(tmp_path, name, content))
+
+
+@pytest.mark.slow
+def test_a_tfds_dataset_is_read_by_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    import tensorflow_datasets as tfds
+
+    class MadeUpReviews(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            stars = tfds.features.ClassLabel(num_classes=5)
+            columns = {"text": tfds.features.Text(), "title": tfds.features.Text(), "label": stars}
+            features = tfds.features.FeaturesDict({"data": columns})
+            return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+        def _split_generators(self, _):
+            parts = {"train": ROWS[:3], "test": ROWS[3:]}
+            return {split: self._generate_examples(rows) for split, rows in parts.items()}
+
+        def _generate_examples(self, rows):
+            for key, (text, title, stars) in enumerate(rows):
+                yield key, {"data": {"text": text, "title": title, "label": stars - 1}}
+
+    flags = {"rating_column": "label", "rating_scale": "0-4"}
+    assert read("tfds:made_up_reviews", **flags) == CLEANED
+    assert read("tfds:made_up_reviews@train[1:]", **flags) == CLEANED[1:3]
+    assert (tmp_path / "made_up_reviews").is_dir()
+    with pytest.raises(UserError, match="Unknown split"):
+        read("tfds:made_up_reviews@dev", **flags)
+    with pytest.raises(UserError, match="TFDS can't provide tfds:nothing_of_the_kind"):
+        read("tfds:nothing_of_the_kind")
