@@ -9,15 +9,6 @@ from tests.support import ROOT, TINY, amazon_rows, user_environment, write_rows
 
 
 @pytest.fixture
-def revsum(capsys):
-    def run(*arguments):
-        assert main([str(argument) for argument in arguments]) == 0
-        return capsys.readouterr().out
-
-    return run
-
-
-@pytest.fixture
 def without_tensorflow(tmp_path):
     """An environment whose Pythons can't find TensorFlow or TFDS."""
     blocker = "import sys; sys.modules.update(tensorflow=None, tensorflow_datasets=None)"
