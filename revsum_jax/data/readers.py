@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 Name = str | os.PathLike[str]
 
 USUAL = DataConfig()
-LAYOUT_ROWS = 1000  # How far to look for a column before calling it missing.
+_LAYOUT_ROWS = 1000  # How far to look for a column before calling it missing.
 
 
 def usable_reviews(
@@ -84,7 +84,7 @@ def identity_of(path: str, options: DataConfig) -> object:
 def _with_checked_layout(
     name: str, records: Iterator[Record], options: DataConfig, needs: Collection[str]
 ) -> Iterator[Record]:
-    head = list(itertools.islice(records, LAYOUT_ROWS))
+    head = list(itertools.islice(records, _LAYOUT_ROWS))
     parsed = [record for record in head if not record.problem]
     if parsed:
         layouts = dict.fromkeys(tuple(record.fields) for record in parsed)

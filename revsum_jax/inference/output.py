@@ -13,9 +13,9 @@ from typing import Any, TextIO
 from revsum_jax.batch import STARS
 from revsum_jax.data.columns import listing, matching
 from revsum_jax.data.formats.files import shards
-from revsum_jax.data.readers import LAYOUT_ROWS
 from revsum_jax.data.records import Row
 from revsum_jax.errors import UserError
+from revsum_jax.inference.inputs import chunks
 from revsum_jax.spreadsheets import inert
 
 Answer = Mapping[str, Any]
@@ -26,8 +26,8 @@ _OUR_NAMES = {"rating", "expected_rating", "probabilities", "generated_summary",
 
 def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Each row's values as they were. A name that a prediction has too gets "input_" before it."""
-    rows = iter(rows)
-    head = list(itertools.islice(rows, LAYOUT_ROWS))
+    parts = chunks(rows)
+    head = next(parts, [])
     names = list(dict.fromkeys(name for row in head for name in row.fields))
     columns: dict[str, str] = {}
     for each in wanted if head else ():
@@ -36,7 +36,7 @@ def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[st
             problem = "several columns" if found else "no column"
             raise UserError(f"--keep: the file has {problem} {each!r}. {listing(names)}")
         columns[f"input_{found[0]}" if found[0] in _OUR_NAMES else found[0]] = found[0]
-    for row in itertools.chain(head, rows):
+    for row in itertools.chain(head, itertools.chain.from_iterable(parts)):
         yield {label: row.fields.get(column) for label, column in columns.items()}
 
 

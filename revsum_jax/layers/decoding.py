@@ -30,7 +30,7 @@ class Memory(NamedTuple):
 
     @classmethod
     def of(cls, states: jax.Array, lengths: jax.Array) -> "Memory":
-        return cls(states.swapaxes(0, 1), jnp.arange(len(states)) < lengths[:, None])
+        return cls(states.swapaxes(0, 1), jnp.arange(states.shape[0]) < lengths[:, None])
 
     def match(self, query: jax.Array) -> jax.Array:
         """float32[batch, time]: each state's product with a [batch, features] query."""
@@ -45,7 +45,7 @@ class Memory(NamedTuple):
 def last_states(states: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Where a BiLSTM's forward and backward passes end. An empty text gives zeros."""
     forward, backward = jnp.split(states, 2, axis=-1)
-    return forward[jnp.maximum(lengths - 1, 0), jnp.arange(len(lengths))], backward[0]
+    return forward[jnp.maximum(lengths - 1, 0), jnp.arange(lengths.shape[0])], backward[0]
 
 
 class Targets(NamedTuple):
@@ -106,5 +106,5 @@ class Decoder(NamedTuple):
             ids = jnp.where(real, log_probabilities.argmax(axis=-1), END_ID)
             return (carry, ids), (Targets(ids, real), emitted)
 
-        first = jnp.full(len(jax.tree.leaves(self.start)[0]), START_ID)
+        first = jnp.full(jax.tree.leaves(self.start)[0].shape[0], START_ID)
         return jax.lax.scan(choose, (self.start, first), jnp.arange(limit + 1))[1]

@@ -9,14 +9,14 @@ IMPOSSIBLE = -1e30
 
 def real_positions(states: jax.Array, lengths: jax.Array) -> jax.Array:
     """bool[time, batch, 1], false on padding."""
-    return (jnp.arange(len(states))[:, None] < lengths)[..., None]
+    return (jnp.arange(states.shape[0])[:, None] < lengths)[..., None]
 
 
 def sum_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
     """[time, batch, features] to [batch, features]."""
-    real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(len(states), -1)
+    real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(states.shape[0], -1)
     # As a product, since a CPU sums over a leading axis many times slower.
-    total = jnp.dot(jnp.ones((1, len(states))), real_states, precision="highest")
+    total = jnp.dot(jnp.ones((1, states.shape[0])), real_states, precision="highest")
     return total.reshape(states.shape[1:])
 
 

@@ -23,8 +23,9 @@ class NextToken(NamedTuple):
 
     def log_probability(self, states: jax.Array, ids: jax.Array, real: jax.Array) -> jax.Array:
         """Of the int32[time, batch] `ids`, given [time, batch, features]. Zero unless `real`."""
+        on_cpu = self._of_all if jax.export.is_symbolic_dim(ids.size) else self._of_real
         flat = jax.lax.platform_dependent(
-            as_matrix(states), ids.ravel(), real.ravel(), cpu=self._of_real, default=self._of_all
+            as_matrix(states), ids.ravel(), real.ravel(), cpu=on_cpu, default=self._of_all
         )
         return flat.reshape(ids.shape)
 

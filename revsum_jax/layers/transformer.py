@@ -50,7 +50,7 @@ class Block(nn.Module):
             )
             return _layer_norm(f"{name}_norm", sizes)(states + change)
 
-        real = jnp.arange(len(states)) < lengths[:, None, None, None]
+        real = jnp.arange(states.shape[0]) < lengths[:, None, None, None]
         query, key, value = heads("", states)
         if sizes.reach:
             attended = attend_nearby(query, key, value, lengths, reach, max(sizes.reach))
@@ -91,7 +91,7 @@ class Encoder(nn.Module):
         types = token_types[0]
         if first_lengths is not None and sizes.token_types > 1:  # RoBERTa has only one.
             types = jnp.where(real_positions(embedded, first_lengths), types, token_types[1])
-        states = embedded + positions[: len(embedded), None] + types
+        states = embedded + positions[: embedded.shape[0], None] + types
         states = _layer_norm("input_norm", sizes)(states)
         states = RowDropout(self.dropout, name="input_dropout")(states, rows, train=train)
 

@@ -21,8 +21,8 @@ class HardAttention(Classifier):
         scores = TokenScores(self.config.hidden_size, 1, name="scores")(states)
         masked = jnp.where(real_positions(scores, lengths), scores, IMPOSSIBLE)[..., 0].T
 
-        top_scores, places = jax.lax.top_k(masked, min(TOP_POSITIONS, len(states)))
-        chosen = states[places, jnp.arange(len(places))[:, None]]
+        top_scores, places = jax.lax.top_k(masked, jax.core.min_dim(TOP_POSITIONS, states.shape[0]))
+        chosen = states[places, jnp.arange(places.shape[0])[:, None]]
         terms = jax.nn.log_softmax(top_scores)[..., None] + jax.nn.log_softmax(
             self.classify(chosen)
         )

@@ -8,6 +8,7 @@ from revsum_jax.data.records import Review
 from revsum_jax.data.vocabulary import pair_vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.inference.explainer import Explainer
+from revsum_jax.inference.export import export_run
 from revsum_jax.models import build_model, initial_params
 from revsum_jax.models.compute import compute_for
 from revsum_jax.pretrained.weights import read_weights
@@ -68,3 +69,11 @@ def test_it_trains_and_is_explained_without_its_checkpoint(tmp_path):
     checkpoint.rename(tmp_path / "gone")
     explained = Explainer(revsum_jax.load(tmp_path / "run")).explain(Review("a superb toy", "ok"))
     assert [each["words"] for each in explained["attention"]] == [["a", "superb", "toy"]] * 2
+
+    predictor = revsum_jax.load(export_run(tmp_path / "run", tmp_path / "out", with_program=True))
+    program = jax.export.deserialize(bytearray((tmp_path / "out" / "model.jaxexport").read_bytes()))
+    [review], [summary] = predictor.run.vocabulary.encode([Review("a superb toy", "ok")])
+    arrays = [review], [len(review)], [summary + [0] * (6 - len(summary))], [len(summary)]
+    [expected] = predictor.predict(["a superb toy"], ["ok"])
+    actual = program.call(*map(np.int32, arrays))[0]
+    np.testing.assert_allclose(actual, expected["probabilities"], atol=1e-2)
