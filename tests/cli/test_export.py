@@ -6,6 +6,7 @@ import sys
 import types
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -102,7 +103,7 @@ def test_nothing_is_overwritten_and_damage_is_noticed(refusal, export, trained_r
 )
 def test_every_classifiers_program_takes_any_batch_and_width(name):
     model, params = randomized(dataclasses.replace(SMALL, name=name))
-    variables = jax.tree.map(np.float32, {"params": params})
+    variables = jax.tree.map(jnp.float32, {"params": params})
     run = types.SimpleNamespace(model=model, variables=variables, vocabulary=numbered_vocabulary())
     program = portable_program(types.SimpleNamespace(run=run, temperature=2.0))
     batch = random_batch([9, 0, 4], [2, 4, 0])
