@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+import scipy  # Its submodules load on first use, and are slow to.
 
 _BINS = 15
 _TEMPERATURES = (0.1, 10.0)  # If every dev answer is right, the best one would be 0.
@@ -14,7 +13,7 @@ def with_temperature(log_probabilities: np.ndarray, temperature: float) -> np.nd
     """Flatter above 1 and sharper below. The likeliest rating stays the same."""
     if temperature == 1:
         return log_probabilities
-    return log_softmax(log_probabilities / temperature, axis=-1)
+    return scipy.special.log_softmax(log_probabilities / temperature, axis=-1)
 
 
 def log_loss(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
@@ -24,7 +23,7 @@ def log_loss(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
 def fit_temperature(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The one that gives the least `log_loss`."""
     precise = log_probabilities.astype(np.float64)
-    fit = minimize_scalar(
+    fit = scipy.optimize.minimize_scalar(
         lambda exponent: log_loss(with_temperature(precise, math.exp(exponent)), labels),
         bounds=np.log(_TEMPERATURES),
     )

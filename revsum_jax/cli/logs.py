@@ -6,10 +6,18 @@ from pathlib import Path
 
 
 class _AboveProgressBars(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._warnings: set[str] = set()  # A file is read more than once, but needs only one.
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), file=sys.stderr)
+        message = self.format(record)
+        if message not in self._warnings:
+            tqdm.write(message, file=sys.stderr)
+        if record.levelno == logging.WARNING:
+            self._warnings.add(message)
 
 
 def log_to_stderr() -> None:
