@@ -41,7 +41,8 @@ def add_file_or_review(parser: argparse.ArgumentParser) -> None:
 def has_typed_review(arguments: argparse.Namespace) -> bool:
     typed = arguments.review is not None or arguments.summary is not None
     if typed == (arguments.file is not None):
-        raise UserError("Give either a FILE, or one review with --review and --summary.")
+        order = " FILE goes before --keep." if getattr(arguments, "keep", None) else ""
+        raise UserError(f"Give either a FILE, or one review with --review and --summary.{order}")
     return typed
 
 

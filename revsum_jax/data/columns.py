@@ -11,29 +11,24 @@ from revsum_jax.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_KNOWN = {
-    "review": (
-        *("reviewText", "review_body", "review", "text"),
-        *("reviews.text", "review_content", "content"),
-    ),
-    "summary": (
-        *("summary", "review_title"),
-        *("review_headline", "review_summary", "reviews.title", "title"),
-    ),
-    "rating": (
-        *("overall", "stars", "rating"),
-        *("star_rating", "review_score", "review_rating", "reviews.rating", "score"),
-    ),
-    "product": ("asin", "product_id", "business_id", "product", "product/productId"),
-    "date": ("unixReviewTime", "date", "review_date", "review_time", "timestamp", "time"),
+# Those of Amazon's JSON, MARC and Yelp. A JSON row may have several, and the first is read.
+CORE_NAMES = {
+    "review": ("reviewText", "review_body", "review", "text"),
+    "summary": ("summary", "review_title"),
+    "rating": ("overall", "stars", "rating"),
+    "product": ("asin", "product_id", "business_id", "product"),
+    "date": ("unixReviewTime", "date", "timestamp"),
     "id": ("review_id",),
 }
-# A JSON row may have several of these exact names. The first is read, and a warning says so.
-_RANKED = {
-    "review": _KNOWN["review"][:4],
-    "summary": _KNOWN["summary"][:2],
-    "rating": _KNOWN["rating"][:3],
+_OTHER_NAMES = {
+    "review": ("reviews.text", "review_content", "content"),
+    "summary": ("review_headline", "review_summary", "reviews.title", "title"),
+    "rating": ("star_rating", "review_score", "review_rating", "reviews.rating", "score"),
+    "product": ("product/productId",),
+    "date": ("review_date", "review/time", "time"),
+    "id": (),
 }
+_FLAGGED = ("review", "summary", "rating", "product")  # The roles that a flag can give a column.
 
 
 class Columns(NamedTuple):
@@ -47,13 +42,42 @@ class Columns(NamedTuple):
     id: tuple[str, ...]
 
 
-def columns_among(names: Collection[str], options: DataConfig) -> Columns:
-    names = [name for name in names if name != "reviewTime"]  # Amazon's "11 9, 2012".
-    return Columns(**{role: matching(names, _wanted(role, options)) for role in Columns._fields})
+def choose_columns(
+    file: str,
+    layouts: Collection[Sequence[str]],
+    options: DataConfig,
+    needed: Collection[str],
+    *,
+    is_json: bool = False,
+) -> Columns:
+    """Refuses a missing or ambiguous column. JSON's rows may have several `layouts` of names."""
+    names = list(dict.fromkeys(name for layout in layouts for name in layout))
+    found = {role: matching(names, _wanted(role, options)) for role in Columns._fields}
+    # Amazon leaves out an empty field. In other files the text may be under an unknown name.
+    all_known = is_json and ("reviewerID" in names or {*names} <= {*sum(found.values(), ())})
+    for role in _FLAGGED:
+        advice = f"Name it with --{role}-column. {listing(names)}"
+        rivals = max((matching(layout, _wanted(role, options)) for layout in layouts), key=len)
+        if not rivals and (given := getattr(options, f"{role}_column")):
+            raise UserError(f"{file} has no column {given!r}. {listing(names)}")
+        if role in needed and not rivals and not all_known:
+            bearable = role == "summary" or (is_json and role == "rating")
+            _object(f"{file} has no {role} field. {advice}", bearable)
+        if role in needed and len(rivals) > 1:
+            bearable = is_json and (role == "summary" or rivals[0] in CORE_NAMES[role])
+            doubt = f"{file} has {' and '.join(map(repr, rivals))}, and any could be the {role}."
+            _object(f"{doubt}{' The first is read.' * bearable} {advice}", bearable)
+    if is_json:
+        found = {role: _for_json(role, found[role], options) for role in found}
+    return Columns(**found)
 
 
-def roles_among(names: Collection[str], options: DataConfig) -> int:
-    return sum(map(bool, columns_among(names, options)[:4]))
+def roles_among(names: Collection[str], options: DataConfig) -> frozenset[str]:
+    return frozenset(role for role in _FLAGGED if matching(names, _wanted(role, options)))
+
+
+def given_names(options: DataConfig) -> list[str]:
+    return [name for role in _FLAGGED if (name := getattr(options, f"{role}_column"))]
 
 
 def matching(names: Collection[str], wanted: Sequence[str]) -> tuple[str, ...]:
@@ -65,48 +89,30 @@ def matching(names: Collection[str], wanted: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(exact + alike))
 
 
-def check_columns(
-    name: str,
-    layouts: Collection[Sequence[str]],
-    options: DataConfig,
-    needed: Collection[str],
-    ranked: bool,
-) -> None:
-    """Refuses a missing or ambiguous column. A JSON file's rows may have several `layouts`."""
-    names = list(dict.fromkeys(column for layout in layouts for column in layout))
-    found = columns_among(names, options)
-    # Amazon leaves out an empty field. In other files the text may be under an unknown name.
-    all_known = ranked and ("reviewerID" in names or {*names} <= {*sum(found[:4], ())})
-    for role in ("review", "summary", "rating", "product"):
-        advice = f"Name it with --{role}-column. {listing(names)}"
-        if not getattr(found, role):
-            if given := getattr(options, f"{role}_column"):
-                raise UserError(f"{name} has no column {given!r}. {listing(names)}")
-            if role in needed and not all_known:
-                if role != "summary":
-                    raise UserError(f"{name} has no {role} field. {advice}")
-                logger.warning("%s has no summary field. %s", name, advice)
-        rivals = max((matching(layout, _wanted(role, options)) for layout in layouts), key=len)
-        if role in needed and role != "product" and len(rivals) > 1:
-            doubt = f"{name} has {' and '.join(map(repr, rivals))}, and any could be the {role}"
-            if not (ranked and rivals[0] in _RANKED[role]):
-                raise UserError(f"{doubt}. {advice}")
-            logger.warning("%s. The first is read. %s", doubt, advice)
-
-
 def listing(names: Sequence[str]) -> str:
     shown = (repr(name if len(name) <= 40 else f"{name[:37]}...") for name in names[:40])
     return f"Its fields are: {', '.join(shown)}."
 
 
+def _for_json(role: str, found: tuple[str, ...], options: DataConfig) -> tuple[str, ...]:
+    """Later rows may have other core names. Beside one, or as a date, no other name is trusted."""
+    core = tuple(name for name in _wanted(role, options) if name in CORE_NAMES[role])
+    return core if role == "date" or {*core} & {*found} else (*found, *core)
+
+
+def _object(message: str, bearable: bool) -> None:
+    if not bearable:
+        raise UserError(message)
+    logger.warning("%s", message)
+
+
 def _wanted(role: str, options: DataConfig) -> Sequence[str]:
     if given := getattr(options, f"{role}_column", None):
         return [given]
-    # A column that a flag gave to one role isn't offered to another.
-    taken = {_plain(getattr(options, f"{each}_column") or "") for each in _RANKED}
-    return [name for name in _KNOWN[role] if _plain(name) not in taken]
+    taken = set(map(_plain, given_names(options)))
+    return [name for name in CORE_NAMES[role] + _OTHER_NAMES[role] if _plain(name) not in taken]
 
 
 @functools.lru_cache(4096)
 def _plain(name: str) -> str:
-    return re.sub(r" #\d+$|[\W_]", "", name).casefold()
+    return re.sub(r" #\d+$|[\W_]", "", name).casefold() or name

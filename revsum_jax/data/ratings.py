@@ -31,12 +31,14 @@ class Scale:
     def __init__(self, bounds: str | None) -> None:
         self._bounds = bounds and tuple(map(float, bounds.split("-")))
         self._seen: collections.Counter[str] = collections.Counter()
+        self._least, self._most = math.inf, -math.inf
 
     def stars(self, value: Any) -> int:
         """0 for what isn't on the scale."""
         number = as_number(value)
         if number is None:
             return 0
+        self._least, self._most = min(self._least, number), max(self._most, number)
         if self._bounds:
             low, high = self._bounds
             nearest = math.floor(1.5 + (STARS - 1) * (number - low) / (high - low))
@@ -49,27 +51,25 @@ class Scale:
             self._seen["above" if number > STARS else "zero" if number <= 0 else "part"] += 1
         return stars
 
-    def check(self, name: str) -> None:
+    def check(self, name: str, *, whole: bool) -> None:
         """Once all rows are read, since a sorted file shows its scale only then."""
         seen, total = self._seen, self._seen.total()
         many = max(_SCALE_ROWS, _SCALE_SHARE * total)
-        if self._bounds:
-            if (outside := total - seen["top"] - seen["lower"]) >= many:
-                raise UserError(f"{outside:,} ratings in {name} are outside --rating-scale.")
-            return
+        found = f"The ratings in {name} run from {self._least:g} to {self._most:g}"
         advice = "Give the scale, as in --rating-scale"
-        if seen["above"] >= many or (seen["above"] and total < 2 * _SCALE_ROWS):
-            raise UserError(f"{seen['above']:,} ratings in {name} are above 5. {advice} 1-10.")
-        if seen["zero"] and not seen["top"]:
+        if self._bounds:
+            if (outside := seen["above"] + seen["part"]) >= many:  # A 0 may mean unrated.
+                raise UserError(f"{found}, and {outside:,} are outside --rating-scale.")
+        elif seen["above"] >= many or (seen["above"] and total < 2 * _SCALE_ROWS):
+            scale = "1-10" if self._most <= 10 else "0-100"
+            raise UserError(f"{found}, with {seen['above']:,} above 5. {advice} {scale}.")
+        elif seen["zero"] > 3 * seen["top"] and (seen["zero"] >= _SCALE_ROWS or not seen["top"]):
             raise UserError(
-                f"{name} has ratings of 0 and none of 5. {advice} 0-4, or 1-5 if 0 means unrated."
+                f"{found}, with {seen['zero']:,} of 0 and {seen['top']:,} of 5. {advice} 0-4, or "
+                "1-5 if 0 means unrated."
             )
-        if seen["part"] >= many:
-            raise UserError(
-                f"{seen['part']:,} ratings in {name} are not whole stars. {advice} 1-5, which "
-                "rounds halves up."
-            )
-        if total >= _TELLING_ROWS and not seen["top"]:
-            logger.warning(
-                "No rating in %s is 5. If it has another scale, pass --rating-scale.", name
-            )
+        elif seen["part"] >= many:
+            scale = "0.5-5" if 0 < self._least < 1 else "1-5, which rounds halves up"
+            raise UserError(f"{found}, and {seen['part']:,} aren't whole stars. {advice} {scale}.")
+        elif whole and total >= _TELLING_ROWS and not seen["top"]:
+            logger.warning("%s. If that is the whole scale, pass --rating-scale.", found)

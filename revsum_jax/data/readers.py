@@ -1,6 +1,5 @@
 """Streams reviews from a file, a glob of shards or a TFDS dataset, in any known layout."""
 
-import functools
 import itertools
 import logging
 import os
@@ -10,9 +9,9 @@ from typing import Any
 from revsum_jax.cache import file_digest
 from revsum_jax.config import DataConfig
 from revsum_jax.config.schema import FILE_OPTIONS
-from revsum_jax.data.columns import Columns, check_columns, columns_among
+from revsum_jax.data.columns import CORE_NAMES, Columns, choose_columns, given_names, roles_among
 from revsum_jax.data.formats import read_records, tfds_rows
-from revsum_jax.data.formats.files import existing_file, shards
+from revsum_jax.data.formats.files import existing_file, not_text, shards
 from revsum_jax.data.formats.record import Record
 from revsum_jax.data.ratings import Scale
 from revsum_jax.data.records import Review, Row, Skipped
@@ -53,16 +52,20 @@ def read_rows(
     path: Name, options: DataConfig = USUAL, needs: Collection[str] = ("summary",)
 ) -> Iterator[Row]:
     """Every row that isn't blank, in order. `needs` says if "summary" and "rating" will be used."""
-    names, scale = shards(os.fspath(path)), Scale(options.rating_scale)
-    columns_of = functools.lru_cache(256)(functools.partial(columns_among, options=options))
-    rated = "rating" in needs
+    names = shards(os.fspath(path))
     for name in names:
-        records = read_records(name, options)
-        shard = name if len(names) > 1 else None
-        for record in _with_checked_layout(name, records, options, needs):
-            yield _row(record, columns_of(tuple(record.fields)), scale, rated, shard)
-    if rated:
-        scale.check(os.fspath(path))
+        records, scale = read_records(name, options), Scale(options.rating_scale)
+        head = list(itertools.islice(records, _LAYOUT_ROWS))
+        if not head:
+            continue
+        columns, shard = _columns(name, head, options, needs), name if len(names) > 1 else None
+        for record in itertools.chain(head, records):
+            try:
+                yield _row(record, columns, scale, "rating" in needs, options.encoding, shard)
+            except UnicodeError as error:
+                raise not_text(f"{name}, row {record.line}", options.encoding) from error
+        if "rating" in needs:
+            scale.check(name, whole=not shard)
 
 
 def count_rows(path: Name, options: DataConfig) -> int:
@@ -81,29 +84,37 @@ def identity_of(path: str, options: DataConfig) -> object:
     return [content, given] if given or len(content) > 1 else content[0]
 
 
-def _with_checked_layout(
-    name: str, records: Iterator[Record], options: DataConfig, needs: Collection[str]
-) -> Iterator[Record]:
-    head = list(itertools.islice(records, _LAYOUT_ROWS))
+def _columns(name: str, head: list[Record], options: DataConfig, needs: Collection[str]) -> Columns:
     parsed = [record for record in head if not record.problem]
-    if parsed:
-        layouts = dict.fromkeys(tuple(record.fields) for record in parsed)
-        check_columns(name, layouts, options, ("review", *needs), parsed[0].is_json)
-    elif head and head[0].problem == "invalid_json":
-        raise UserError(
-            f"{name} is not JSON Lines, or an array of objects: a row must be an object."
-        )
-    elif head:
+    if not parsed and head[0].problem == "invalid_json":
+        raise UserError(f"{name} is not JSON Lines or a JSON array: a row must be an object.")
+    if not parsed:
         raise UserError(f"{name} is not a table: no row has as many cells as its header.")
-    return itertools.chain(head, records)
+    # A list or an object under a name such as "title" is something else.
+    core = {*itertools.chain(*CORE_NAMES.values()), *given_names(options)}
+    layouts = dict.fromkeys(
+        tuple(
+            key
+            for key, value in row.fields.items()
+            if key in core or not _is_nested(value) or not roles_among([key], options)
+        )
+        for row in parsed
+    )
+    return choose_columns(name, layouts, options, ("review", *needs), is_json=parsed[0].is_json)
 
 
-def _row(record: Record, columns: Columns, scale: Scale, rated: bool, shard: str | None) -> Row:
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | dict)
+
+
+def _row(
+    record: Record, columns: Columns, scale: Scale, rated: bool, encoding: str, shard: str | None
+) -> Row:
     line, fields = record.line, record.fields
     if record.problem:
         return Row(line, None, record.problem, shard)
-    *texts, rating, product, date, review_id = (_first(fields, names) for names in columns)
-    if any(isinstance(text, list | tuple | set | dict) for text in texts):
+    *texts, rating, product, date, review_id = (_first(fields, each, encoding) for each in columns)
+    if any(map(_is_nested, texts)):
         return Row(line, None, "invalid_text", shard)
     review, summary = ("" if text is None else clean(str(text)) for text in texts)
     content = Review(review, summary, scale.stars(rating), "" if product is None else str(product))
@@ -115,8 +126,8 @@ def _row(record: Record, columns: Columns, scale: Scale, rated: bool, shard: str
     return Row(line, content, problem, shard, date, review_id, fields)
 
 
-def _first(fields: dict[str, Any], names: tuple[str, ...]) -> Any:
+def _first(fields: dict[str, Any], names: tuple[str, ...], encoding: str) -> Any:
     for name in names:
-        if (value := fields[name]) is not None:
-            return value
+        if (value := fields.get(name)) is not None:
+            return value.decode(encoding) if type(value) is bytes else value
     return None

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import json
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any, TextIO
 
 from revsum_jax.batch import STARS
 from revsum_jax.data.columns import listing, matching
-from revsum_jax.data.formats.files import shards
+from revsum_jax.data.formats.files import at_home, shards
 from revsum_jax.data.records import Row
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import chunks
@@ -35,9 +36,18 @@ def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[st
         if len(found) != 1:
             problem = "several columns" if found else "no column"
             raise UserError(f"--keep: the file has {problem} {each!r}. {listing(names)}")
-        columns[f"input_{found[0]}" if found[0] in _OUR_NAMES else found[0]] = found[0]
+        label = column = found[0]
+        while label in _OUR_NAMES or (label != column and label in names):
+            label = f"input_{label}"
+        columns[label] = column
     for row in itertools.chain(head, itertools.chain.from_iterable(parts)):
-        yield {label: row.fields.get(column) for label, column in columns.items()}
+        yield {label: _value(row, column) for label, column in columns.items()}
+
+
+def _value(row: Row, column: str) -> Any:
+    """Shards may spell a name in different ways."""
+    value = next((row.fields[name] for name in matching(row.fields, [column])), None)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
 def write_json_lines(answers: Iterable[Answer], file: TextIO) -> None:
@@ -71,20 +81,22 @@ def format_of(path: Path | None) -> str:
 @contextlib.contextmanager
 def opened(path: Path | None, reviews: str | None, *, as_csv: bool) -> Iterator[TextIO]:
     """Standard output, or a file that takes the place of `path` only once it is complete."""
-    # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
-    encoding = "utf-8-sig" if as_csv and path else "utf-8"
-    if path is None:
+    if path is None or path == Path("-"):
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding=encoding, errors="replace", newline="")
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
         yield sys.stdout
         return
     if (path.exists() and not path.is_file()) or not path.parent.is_dir():
         raise UserError(f"Can't write {path}: name a file in a folder that exists.")
-    if reviews and path.resolve() in (Path(x).expanduser().resolve() for x in shards(reviews)):
+    if reviews and path.resolve() in (at_home(x).resolve() for x in shards(reviews)):
         raise UserError(f"--output would overwrite the reviews in {path}.")
+    # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
+    path, encoding = path.resolve(), "utf-8-sig" if as_csv else "utf-8"
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             yield file
         partial.replace(path)
     finally:

@@ -7,6 +7,7 @@ import lzma
 import zipfile
 
 import pyarrow
+import pyarrow.parquet
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -63,6 +64,7 @@ texts = st.text(st.sampled_from("ab é😀\"',;|\t\r\n{}[]=:#"), max_size=12)
 @seeded
 @given(rows=st.lists(st.tuples(texts, texts, st.integers(1, 5)), min_size=1, max_size=8))
 def test_any_text_comes_back_in_its_row(tmp_path, name, rows):
+    rows = [("a review of several words " * 5, "a title", 5), *rows]
     LAYOUTS[name](tmp_path / name, rows)
     expected = [(clean(review), clean(summary), stars) for review, summary, stars in rows]
     assert [row.content[:3] for row in read_rows(tmp_path / name)] == expected
@@ -183,10 +185,11 @@ def test_predicting_needs_no_ratings_and_keeps_empty_reviews(tmp_path):
     [
         ([0, 1, 2, 3, 4], "0-4", [1, 2, 3, 4, 5]),
         ([4] * 2000 + [0], "0-4", [5] * 2000 + [1]),
+        ([0, 1, 2, 3, 4] * 4 + [5], "0-4", [1, 2, 3, 4, 5] * 4),
         (range(1, 11), "1-10", [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]),
         ([1, 1.5, 2.5, 3, '"4,5"', 5], "1-5", [1, 2, 3, 3, 5, 5]),
     ],
-    ids=["0-4", "sorted", "1-10", "halves"],
+    ids=["0-4", "sorted", "a stray 5", "1-10", "halves"],
 )
 def test_another_scale_is_refused_until_it_is_named(tmp_path, ratings, scale, stars):
     with pytest.raises(UserError, match=f"--rating-scale {scale}"):
@@ -197,14 +200,14 @@ def test_another_scale_is_refused_until_it_is_named(tmp_path, ratings, scale, st
 def test_stray_ratings_are_skipped_and_a_wrong_scale_is_noticed(tmp_path, caplog):
     path = rated(tmp_path, [5, "5.0", '"5"'] * 10 + [0, 7, 4.5])
     assert describe_file(path)["skipped_lines"] == {"invalid_rating": [32, 33, 34]}
-    with pytest.raises(UserError, match=r"32 ratings in .* are outside --rating-scale"):
+    with pytest.raises(UserError, match="from 0 to 7, and 32 are outside --rating-scale"):
         read(path, rating_scale="0-4")
     read(rated(tmp_path, [1, 2] * 50))
-    assert "No rating in" in caplog.text
+    assert "run from 1 to 2" in caplog.text
 
 
 def test_rows_with_the_wrong_cells_are_counted_at_their_first_line(tmp_path):
-    content = 'stars,text\n5,"one\ntwo"\n4,not,quoted\nstars,text\n3,fine,\nTotal: 3\n'
+    content = 'stars,text\n5,"one\ntwo"\n4,not,quoted\nstars,text\n3,fine\nTotal: 3\n'
     description = describe_file(saved(tmp_path, "a.csv", content))
     assert (description["rows"], description["skipped_lines"]) == (2, {"wrong_cell_count": [4, 7]})
 
@@ -293,3 +296,84 @@ def test_a_tfds_dataset_is_read_by_name(tmp_path, monkeypatch):
         read("tfds:made_up_reviews@dev", **flags)
     with pytest.raises(UserError, match="TFDS can't provide tfds:nothing_of_the_kind"):
         read("tfds:nothing_of_the_kind")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "reviews"),
+    [
+        (
+            "5\tGood, cheap, fast\n4\tNice, but, slow\n",
+            {"review_column": "2"},
+            ["Good, cheap, fast", "Nice, but, slow"],
+        ),
+        ("id,type,target,text\n1,review,product,a\n2,review,product,b\n", {}, ["a", "b"]),
+        ("Product:,Strings,\n,,\nOrder,Review,Shop\n1,a,x\n", {}, ["a"]),
+        ("Shop:,Acme\n\nOrder,Comment\n1,a\n", {"review_column": "Comment"}, ["a"]),
+        ("Reviews export\ntext\na\n", {"review_column": "text"}, ["a"]),
+        (
+            "Review\nGood, but slow\nReview\nOk; fine\nBad\n",
+            {},
+            ["Good, but slow", "Review", "Ok; fine", "Bad"],
+        ),
+        (",Review\n0,a\n1,b\n", {}, ["a", "b"]),
+        ("id,text\n{A1},a\n{A2},b\n{A3},c\n", {}, ["a", "b", "c"]),
+        ("id,text\n1,a,\n2,b,\n", {}, ["a", "b"]),
+        ("id,text,note\n1,a\n2,b,x\n3,c\n", {}, ["a", "b", "c"]),
+        ("Export\n9,Yes,a b\n2,No,c d\n", {}, ["a b", "c d"]),
+    ],
+)
+def test_the_header_and_the_delimiter_are_found(tmp_path, content, flags, reviews):
+    rows = read_rows(saved(tmp_path, "a.txt", content), DataConfig(**flags))
+    assert [row.content.review for row in rows] == reviews
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "fields"),
+    [
+        ("Review,,\n,,\nOrder,Comment,Shop\n1,a,x\n2,b,y\n", {}, "'Order', 'Comment', 'Shop'"),
+        ('Note;Kommentar\n5;Gut, billig, schnell\n4;"Na, ""ja"""\n', {}, "'Note', 'Kommentar'"),
+        ("Great\nBad\nOk\nAwful, do not buy\n", {}, "'Great'"),
+        ("Great", {}, "'Great'"),
+        ("1,a long review text,2020-01-01\n", {}, "'1', 'a long review text'"),
+        ("Order,Comment,Stars\n1,a,5\n", {"review_column": "2"}, "'Order'"),
+    ],
+)
+def test_a_table_is_not_guessed_at(tmp_path, content, flags, fields):
+    with pytest.raises(UserError, match=f"Its fields are: {fields}"):
+        list(read_rows(saved(tmp_path, "a.txt", content), DataConfig(**flags)))
+
+
+def test_unquoted_breaks_and_commas_do_not_pass_for_rows(tmp_path):
+    content = "id,text,note\n1,a,x\n2,first\nsecond, more, still,y\n3,nice, but,\n4,b,z\n"
+    rows = read_rows(saved(tmp_path, "a.csv", content))
+    assert [row.line for row in rows if row.problem == "wrong_cell_count"] == [3, 4, 5]
+
+
+def test_each_shard_and_each_sheet_is_judged_by_itself(tmp_path):
+    saved(tmp_path, "1.csv", "text,stars\n" + "a,5\n" * 9)
+    saved(tmp_path, "2.csv", "text,stars\na,0\na,4\n")
+    saved(tmp_path, "~$1.csv", b"\xff")
+    with pytest.raises(UserError, match=r"2\.csv run from 0 to 4"):
+        read(tmp_path / "*.csv")
+    writers.sheets(tmp_path / "a.xlsx", A=[["Title", "Text"], ["a", "b"]], B=[["Text"], ["#N/A"]])
+    with pytest.raises(UserError, match="--sheet"):
+        read(tmp_path / "a.xlsx")
+    assert len(list(read_rows(tmp_path / "a.xlsx", DataConfig(sheet="B")))) == 1
+
+
+def test_columns_that_are_not_read_do_no_harm(tmp_path):
+    moment = pyarrow.array([10**18 + 1], pyarrow.timestamp("ns"))
+    table = pyarrow.table({"text": [b"a"], "stars": [5], "photo": [b"\xff"], "seen": moment})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet") == [("a", "", 5)]
+    row = {
+        "text": "a",
+        "overall": 5.0,
+        "score": 1,
+        "title": {"en": "x"},
+        "id": 2**70,
+        "time": "9:30",
+    }
+    path = saved(tmp_path, "a.json", json.dumps([row, row | {"overall": None}]))
+    assert read(path) == [("a", "", 5)]
+    assert next(read_rows(path)).date is None

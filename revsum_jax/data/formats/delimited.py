@@ -1,5 +1,6 @@
 """CSV and TSV."""
 
+import collections
 import contextlib
 import csv
 import itertools
@@ -10,7 +11,8 @@ from revsum_jax.data.formats import tables
 from revsum_jax.data.formats.record import MAX_ROW_CHARACTERS, Record, too_long
 from revsum_jax.errors import UserError
 
-_DELIMITERS = (",", "\t", ";", "|")
+_DELIMITERS = ("\t", ";", "|", ",")  # In a tie, the one that is rarer in prose wins.
+_NO_DELIMITER = "\x1f"
 _HEAD_LINES = 200
 _AMAZON_TSV = "marketplace\tcustomer_id\t"
 
@@ -23,23 +25,37 @@ def read(name: str, lines: Iterator[str], options: DataConfig) -> Iterator[Recor
         options.quotes == "auto" and any(line.startswith(_AMAZON_TSV) for line in head[:10])
     )
 
-    def header_with(delimiter: str) -> tables.Header:
-        rows: list[tables.Cells] = []
-        with contextlib.suppress(UserError):  # The wrong delimiter, or the head ends in a quote.
-            rows.extend(itertools.islice(_cells(name, head, delimiter, plain), tables.HEAD_ROWS))
-        return tables.find_header(rows, options)
-
-    headers = {delimiter: header_with(delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(headers, key=lambda each: _merit(headers[each]))
+    splits = {each: _head_rows(name, head, each, plain) for each in (*_DELIMITERS, _NO_DELIMITER)}
+    headers = {each: tables.find_header(rows, options) for each, rows in splits.items()}
+    delimiter = _likeliest_delimiter(splits, headers)
     header, rows = headers[delimiter], _cells(name, itertools.chain(head, lines), delimiter, plain)
-    if header.names == tables.HEADERLESS and not header.line:
-        # That release spells a line break as a backslash and an n.
+    if header.assumed:  # That release spells a line break as a backslash and an n.
         rows = ((line, [cell.replace("\\n", "\n") for cell in cells]) for line, cells in rows)
-    return tables.records(name, rows, header)
+    return tables.records(name, rows, header, options)
 
 
-def _merit(header: tables.Header) -> tuple[int, int]:
-    return header.roles, len(header.names)
+def _head_rows(name: str, head: list[str], delimiter: str, plain: bool) -> list[tables.Cells]:
+    rows: list[tables.Cells] = []
+    with contextlib.suppress(UserError):  # The wrong delimiter, or the head ends within a quote.
+        rows.extend(itertools.islice(_cells(name, head, delimiter, plain), tables.HEAD_ROWS))
+    return rows
+
+
+def _likeliest_delimiter(
+    splits: dict[str, list[tables.Cells]], headers: dict[str, tables.Header]
+) -> str:
+    """The one that gives known names, or else the same number of cells in most rows."""
+    row_count = max(sum(any(cells) for _, cells in rows) for rows in splits.values())
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        header, rows = headers[delimiter], splits[delimiter]
+        written = len(header.names) > 1 and (header.line or header.assumed)
+        widths = collections.Counter(len(cells) for _, cells in rows if len(cells) > 1)
+        return len(header.roles) if written else 0, max(widths.values(), default=0)
+
+    best = max(_DELIMITERS, key=merit)
+    roles, regular_rows = merit(best)
+    return best if roles or regular_rows > 0.7 * row_count else _NO_DELIMITER
 
 
 def _cells(name: str, lines: Iterable[str], delimiter: str, plain: bool) -> Iterator[tables.Cells]:

@@ -25,7 +25,7 @@ STANDARD_INPUT = "-"
 def existing_file(name: str) -> Path:
     if storage.is_remote(name):
         return storage.local_copy(name)
-    path = Path(name).expanduser()
+    path = at_home(name)
     if path.is_dir():
         raise UserError(f"{name} is a folder. Name its files, as in '{path / '*.csv'}'.")
     if not path.is_file():
@@ -35,7 +35,7 @@ def existing_file(name: str) -> Path:
 
 def shards(name: str) -> list[str]:
     """The files that a glob matches, with part-2 before part-10. Any other name is one file."""
-    remote, local = storage.is_remote(name), Path(name).expanduser()
+    remote, local = storage.is_remote(name), at_home(name)
     if not re.search(r"[*?[]", name) or name.startswith("tfds:") or (not remote and local.exists()):
         return [name]
     if remote:
@@ -43,7 +43,8 @@ def shards(name: str) -> list[str]:
         found = list(map(str, storage.locate(folder).glob(pattern)))
     else:
         matches = glob.glob(str(local), recursive=True)  # noqa: PTH207  Path's can't be absolute.
-        found = [match for match in matches if Path(match).is_file()]
+        files = (Path(match) for match in matches)  # Excel keeps a ~$ file beside an open one.
+        found = [str(file) for file in files if file.is_file() and not file.name.startswith("~$")]
     if not found:
         raise UserError(f"No file matches {name}.")
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), path))
@@ -78,16 +79,24 @@ def read_lines(name: str, encoding: str) -> Iterator[str]:
         except UnicodeError as error:
             before = getattr(error, "object", b"")[: getattr(error, "start", 0)]
             number = done + 1 + before.count(b"\n")
-            raise UserError(
-                f"{name}, line {number}: not {encoding.upper()} text. Name the file's encoding, "
-                "as in --encoding cp1252 or --encoding utf-16. A compressed file needs its "
-                f"extension ({', '.join(_DECOMPRESSORS)})."
-            ) from error
+            raise not_text(f"{name}, line {number}", encoding) from error
+
+
+def not_text(place: str, encoding: str) -> UserError:
+    return UserError(
+        f"{place}: not {encoding.upper()} text. Name the file's encoding, as in --encoding cp1252 "
+        "or --encoding utf-16. A Parquet, xlsx or compressed file needs its usual extension."
+    )
+
+
+def at_home(name: str) -> Path:
+    """`Path.expanduser` would raise for a file whose name merely starts with a tilde."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def _local(name: str) -> Path:
     # Not `existing_file`: a pipe, as from <(command), can be read too.
-    return storage.local_copy(name) if storage.is_remote(name) else Path(name).expanduser()
+    return storage.local_copy(name) if storage.is_remote(name) else at_home(name)
 
 
 @contextlib.contextmanager

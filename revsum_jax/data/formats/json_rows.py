@@ -1,6 +1,7 @@
 """JSON Lines, Amazon's older lines of Python literals, and one JSON array."""
 
 import ast
+import decimal
 import json
 import re
 import warnings
@@ -21,6 +22,11 @@ _DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -
 def opens_array(first_line: str, suffix: str) -> bool:
     """A table's title may start with a bracket too."""
     return bool(re.match(r"\[" if suffix == ".json" else r"\[\s*($|[{\]])", first_line))
+
+
+def opens_object(line: str) -> bool:
+    """A table's row may start with a brace too, around an id."""
+    return bool(re.match(r"""\{\s*($|u?["'}])""", line))
 
 
 def read_lines(name: str, lines: Iterator[str]) -> Iterator[Record]:
@@ -44,17 +50,17 @@ def read_array(name: str, lines: Iterator[str]) -> Iterator[Record]:
     text, depth, row = _ArrayText(name, lines), 0, ijson.ObjectBuilder()
     try:
         # Not `ijson.items`, whose memory grows with the square of the nesting.
-        for event, value in ijson.basic_parse(text, use_float=True, buf_size=4 * _ARRAY_CHUNK):
+        for event, value in ijson.basic_parse(text, buf_size=4 * _ARRAY_CHUNK):
             outside, depth = depth, depth + _DEPTH_CHANGE.get(event, 0)
             if depth > MAX_NESTING + 1:
                 raise _too_deep(name, text.row)
             if outside and depth:
-                row.event(event, value)
+                row.event(event, float(value) if isinstance(value, decimal.Decimal) else value)
                 if depth == 1:
                     yield _record(text.row, row.value)
                     row = ijson.ObjectBuilder()
                     text.start_next_row()
-    except ijson.JSONError as error:
+    except (ijson.JSONError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(
             f"{name} is not a valid JSON array, at row {text.row} or soon after: {reason}"

@@ -1,22 +1,31 @@
 """Parquet, a batch of rows at a time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from revsum_jax.data.formats.files import open_bytes
-from revsum_jax.data.formats.record import Record, as_text, check_size
+from revsum_jax.data.formats.record import Record, check_size, unless_nan
 from revsum_jax.errors import UserError
 
 
-def read(name: str, encoding: str) -> Iterator[Record]:
+def read(name: str) -> Iterator[Record]:
     import pyarrow
     import pyarrow.parquet
 
     with open_bytes(name) as file:
         try:
             table = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            rows = (row for batch in table.iter_batches(1024) for row in batch.to_pylist())
+            rows = (row for batch in table.iter_batches(1024) for row in _rows(batch))
             for number, row in enumerate(rows, 1):
-                fields = {key: as_text(value, encoding, name) for key, value in row.items()}
-                yield check_size(name, Record(number, fields))
-        except pyarrow.ArrowException as error:
+                yield check_size(name, Record(number, row))
+        except (pyarrow.ArrowException, ValueError, OverflowError) as error:
             raise UserError(f"{name} is truncated, damaged or not Parquet: {error}") from error
+
+
+def _rows(batch: Any) -> Iterator[dict[str, Any]]:
+    import pyarrow
+
+    # As text, since Python's own times hold no nanoseconds and no far years.
+    columns = [x.cast("string") if pyarrow.types.is_timestamp(x.type) else x for x in batch.columns]
+    for values in zip(*(column.to_pylist() for column in columns), strict=True):
+        yield dict(zip(batch.schema.names, map(unless_nan, values), strict=True))

@@ -31,13 +31,6 @@ def check_size(name: str, record: Record) -> Record:
     return record
 
 
-def as_text(value: Any, encoding: str, name: str) -> Any:
-    """A binary format's value, as JSON would have it."""
-    if isinstance(value, bytes):
-        try:
-            return value.decode(encoding)
-        except UnicodeError as error:
-            raise UserError(
-                f"{name} holds bytes that aren't {encoding} text. Name theirs with --encoding."
-            ) from error
-    return None if value != value else value  # NaN is a missing value.
+def unless_nan(value: Any) -> Any:
+    """NaN is how a column of numbers spells a missing value."""
+    return None if value != value else value

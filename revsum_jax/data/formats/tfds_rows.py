@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from revsum_jax.data.formats.record import Record, as_text, check_size
+from revsum_jax.data.formats.record import Record, check_size, unless_nan
 from revsum_jax.errors import UserError
 
 _PREFIX = "tfds:"
@@ -21,7 +21,7 @@ def identity(name: str) -> object:
     return [name, info.full_name, {each: info.splits[each].num_examples for each in info.splits}]
 
 
-def read(name: str, encoding: str) -> Iterator[Record]:
+def read(name: str) -> Iterator[Record]:
     """Without a split, all of them in turn."""
     builder = _prepared(name)
     import tensorflow_datasets as tfds
@@ -33,7 +33,7 @@ def read(name: str, encoding: str) -> Iterator[Record]:
     except (ValueError, KeyError, AssertionError) as error:
         raise UserError(f"{name}: {error}") from error
     for number, example in enumerate(dataset.as_numpy_iterator(), 1):
-        fields = {key: as_text(value, encoding, name) for key, value in _leaves(example)}
+        fields = {key: unless_nan(value) for key, value in _leaves(example)}
         yield check_size(name, Record(number, fields))
 
 

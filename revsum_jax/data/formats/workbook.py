@@ -20,7 +20,7 @@ def read(name: str, options: DataConfig) -> Iterator[Record]:
             with warnings.catch_warnings(action="ignore"):  # Of styles, which don't matter here.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet, header = _chosen_sheet(name, book.worksheets, options)
-            yield from tables.records(name, _cells(sheet, len(header.names)), header)
+            yield from tables.records(name, _cells(sheet, len(header.names)), header, options)
         except (KeyError, ValueError, TypeError, SyntaxError) as error:  # The last is XML's.
             raise UserError(f"{name} is damaged or not a workbook: {error}") from error
 
@@ -29,10 +29,10 @@ def _chosen_sheet(name: str, sheets: list[Any], options: DataConfig) -> tuple[An
     headers = {
         sheet: tables.find_header(list(itertools.islice(_cells(sheet), tables.HEAD_ROWS)), options)
         for sheet in sheets
-        if options.sheet in (None, sheet.title)
+        if (sheet.title == options.sheet if options.sheet else sheet.sheet_state == "visible")
     }
-    best = max((header.roles for header in headers.values()), default=0)
-    found = [item for item in headers.items() if item[1].roles == best and item[1].names]
+    filled = [item for item in headers.items() if item[1].names]
+    found = [item for item in filled if "review" in item[1].roles] or filled
     if len(found) > 1 or not headers:
         listed = ", ".join(repr(sheet.title) for sheet in sheets)
         raise UserError(f"Name the sheet of {name} that has the reviews with --sheet: {listed}.")
@@ -53,5 +53,5 @@ def _value(cell: Any) -> Any:
     from openpyxl.utils.escape import unescape
 
     if cell.data_type == "e":  # As #NAME?, which a review that starts with "=" or "-" becomes.
-        return None
+        return ""
     return unescape(cell.value) if isinstance(cell.value, str) else cell.value
