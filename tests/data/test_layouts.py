@@ -344,7 +344,7 @@ def test_a_table_is_not_guessed_at(tmp_path, content, flags, fields):
 
 
 def test_unquoted_breaks_and_commas_do_not_pass_for_rows(tmp_path):
-    content = "id,text,note\n1,a,x\n2,first\nsecond, more, still,y\n3,nice, but,\n4,b,z\n"
+    content = "id,text,note\n1,a,x\n2,first\nsecond, more, still,y\n3,nice, but,\n" + "4,b,z\n" * 9
     rows = read_rows(saved(tmp_path, "a.csv", content))
     assert [row.line for row in rows if row.problem == "wrong_cell_count"] == [3, 4, 5]
 

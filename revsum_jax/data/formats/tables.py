@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -30,9 +31,7 @@ def find_header(head: Sequence[Cells], options: DataConfig) -> Header:
     if not rows:
         return Header()
     # A title is narrower than the table.
-    usual_span = collections.Counter(_span(cells) for _, cells in reversed(rows)).most_common(1)[0][
-        0
-    ]
+    usual_span = statistics.mode(_span(cells) for _, cells in reversed(rows))
     first_wide = next(n for n, (_, cells) in enumerate(rows) if _span(cells) >= usual_span)
     header = _implied_header(rows, options) or _written_header(
         head, first_wide, usual_span, options
@@ -83,7 +82,7 @@ def _written_header(
 
 
 def _implied_header(rows: Sequence[Cells], options: DataConfig) -> Header | None:
-    """For a table without one: numbers if the flags use them, or the header-less release's names."""
+    """For a table without one: numbers if the flags use them, or else rating, title, text."""
     if any(map(str.isdecimal, given_names(options))) and not roles_among(
         _names(rows[0][1]), DataConfig()
     ):
