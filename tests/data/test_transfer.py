@@ -23,7 +23,8 @@ def test_only_training_grows_and_no_held_out_text_enters_it(tmp_path):
     rated = open_source(DataConfig(path=write_rows(tmp_path / "rated.json", rows)))
     extra = [{"review": "u0"}, {"review": "u1", "rating": 5}, {"summary": "skipped"}]
     path = write_rows(tmp_path / "unlabelled.json", extra)
-    source = with_transfer_text(rated, TeacherConfig(unlabelled_path=path, augmented_copies=2))
+    teacher = TeacherConfig(unlabelled_path=path, augmented_copies=2)
+    source = with_transfer_text(rated, teacher, DataConfig())
 
     before, after = list(rated.read()), list(source.read())
     assert after == list(source.read())
