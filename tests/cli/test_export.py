@@ -77,6 +77,7 @@ def test_its_program_runs_without_this_package(export, trained_run):
     np.testing.assert_allclose(json.loads(printed), expected, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_new_run_starts_from_its_weights_and_tokenizer(revsum, export, tmp_path):
     path, run = write_rows(tmp_path / "a.json", amazon_rows(200, seed=1)), tmp_path / "run"
     flags = ["--config.train.max_steps=1", "--config.optimizer.learning_rate=1e-6"]

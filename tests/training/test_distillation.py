@@ -12,6 +12,8 @@ from revsum_jax.inference.files import evaluate_ratings
 from revsum_jax.training.inputs import source_for
 from tests.support import TINY, amazon_rows, saved_trees, tiny_config, train, write_rows
 
+pytestmark = pytest.mark.slow
+
 RECIPE = {
     "model.teacher_weight": 1.0,  # So all that it learns is the teacher's.
     "model.summary_dropout": 0.2,

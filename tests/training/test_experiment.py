@@ -153,6 +153,7 @@ def test_a_trace_shows_steps_and_no_compiling(run, tmp_path):
     assert not any("compile" in name.lower() for name in names)
 
 
+@pytest.mark.slow
 def test_a_run_moves_between_back_ends_and_opens_without_its_own(run, tmp_path):
     def train_to(steps, lstm, folder):
         return train(tiny_config({"train.max_steps": steps, "runtime.lstm": lstm}), folder)
@@ -171,6 +172,7 @@ def test_a_run_moves_between_back_ends_and_opens_without_its_own(run, tmp_path):
     assert scores["accuracy"] == pytest.approx(results["dev"]["accuracy"], abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frozen", [True, False])
 def test_pretrained_vectors_are_frozen_or_trained(tmp_path, frozen):
     words = {w for row in amazon_rows(200) for w in split_words(row["reviewText"])}

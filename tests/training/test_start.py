@@ -46,6 +46,7 @@ def test_vectors_are_the_principal_components_of_their_pieces_means(checkpoint):
         with_hub_vectors(np.ones((6, 13), np.float32), ["", *spellings], checkpoint)
 
 
+@pytest.mark.slow
 def test_a_run_starts_with_the_checkpoints_vectors(checkpoint, tmp_path):
     run = tmp_path / "run"
     train(tiny_config(STANDING_STILL | {"model.embeddings_from": checkpoint}), run)
@@ -58,6 +59,7 @@ def test_a_run_starts_with_the_checkpoints_vectors(checkpoint, tmp_path):
     assert norm(superb - awful) / norm(superb - unknown) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_run_starts_with_anothers_best_weights_and_tokenizer(trained_run, tmp_path):
     settings = {
         "train.start_from": str(trained_run),

@@ -47,9 +47,9 @@ def one_device_gradients():
     ("parallelism", "devices", "lstm"),
     [
         ("shard_map", 4, "scan"),
-        ("pmap", 4, "scan"),
-        ("shard_map", 8, "reference"),
-        ("shard_map", 2, "cudnn"),
+        pytest.param("pmap", 4, "scan", marks=pytest.mark.slow),
+        pytest.param("shard_map", 8, "reference", marks=pytest.mark.slow),
+        pytest.param("shard_map", 2, "cudnn", marks=pytest.mark.slow),
     ],
 )
 def test_many_devices_give_one_devices_gradients_with_dropout(parallelism, devices, lstm, cudnn):
