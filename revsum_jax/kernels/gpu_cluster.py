@@ -179,6 +179,14 @@ def read(array: Ref, layout: Any = plgpu.Layout.WGMMA) -> jax.Array:
     return plgpu.load(array, layout=layout, optimized=False)  # type: ignore[call-arg, unused-ignore]
 
 
+def write(array: Ref, value: jax.Array) -> None:
+    """From registers straight into global memory."""
+    if store := getattr(plgpu, "store", None):
+        store(array, value, optimized=False)  # Newer JAX refuses a plain store of part of a sector.
+    else:
+        array[...] = value
+
+
 def widened(loaded: jax.Array) -> jax.Array:
     """Apart from `Block.load`, since this waits for the memory and the product needn't."""
     return plgpu.layout_cast(loaded, plgpu.Layout.WGMMA).astype(jnp.float32)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
 from revsum_jax.kernels.fused import Ref
-from revsum_jax.kernels.gpu_cluster import UNITS, Block, in_chunks, launch, read, widened
+from revsum_jax.kernels.gpu_cluster import UNITS, Block, in_chunks, launch, read, widened, write
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,8 +58,8 @@ def lstm_forward(weights: Ref, projected: Ref, lengths: Ref, states: Ref, *rest:
         if saved:  # Last, while the cluster's states are on their way.
             saved_gates, saved_cell = (block.private(array, time) for array in saved)
             for index, gate in enumerate(gates):
-                saved_gates[index] = gate.astype(jnp.bfloat16)
-            saved_cell[...] = previous_cell
+                write(saved_gates.at[index], gate.astype(jnp.bfloat16))
+            write(saved_cell, previous_cell)
         return cell
 
     block.start()

@@ -9,7 +9,7 @@ FUSED = [pytest.param("fused_gpu", marks=needs_mosaic_gpu), "fused_tpu"]
 
 
 def interpreted(name):
-    """Memory starts as NaN in both, and the GPU's prints any race between blocks or copies."""
+    """Memory starts as NaN in both. The GPU's prints any race, or in newer JAX raises it."""
     if name == "fused_tpu":
         return tpu.force_tpu_interpret_mode()
     return mosaic_gpu.force_gpu_interpret_mode(mosaic_gpu.InterpretGPUParams(detect_races=True))

@@ -75,6 +75,10 @@ def test_the_interpreter_notices_blocks_that_do_not_wait_for_their_writes(monkey
     wait = mosaic_gpu.wait_smem_to_gmem
     monkeypatch.setattr(mosaic_gpu, "wait_smem_to_gmem", lambda n: wait(n, wait_read_only=True))
     lstm = BACKENDS["fused_gpu"].bilstm
-    with interpreted("fused_gpu"):
-        lstm(*random_problem(time=2, batch=2, features=5, hidden=128), jnp.bfloat16).item(0)
-    assert "RACE DETECTED" in capsys.readouterr().out
+    try:
+        with interpreted("fused_gpu"):
+            lstm(*random_problem(time=2, batch=2, features=5, hidden=128), jnp.bfloat16).item(0)
+        report = capsys.readouterr().out
+    except jax.errors.JaxRuntimeError as error:
+        report = str(error)
+    assert "RACE DETECTED" in report
