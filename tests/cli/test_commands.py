@@ -86,6 +86,7 @@ def test_help_loads_no_numerical_library():
     assert "numpy" not in shown.stderr
 
 
+@pytest.mark.slow
 def test_predict_reads_standard_input_and_stops_quietly_at_a_closed_pipe(
     trained_run, tmp_path, without_tensorflow
 ):

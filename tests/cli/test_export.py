@@ -60,6 +60,7 @@ def test_it_holds_the_best_checkpoint_and_its_scores(export, trained_run):
     assert not (export / "checkpoints").exists()
 
 
+@pytest.mark.slow
 def test_it_works_wherever_the_run_does(revsum, export, trained_run, tmp_path):
     path = write_rows(tmp_path / "a.json", amazon_rows(20))
     revsum("export", export, again := tmp_path / "again")

@@ -56,6 +56,7 @@ def test_the_choice_is_cached_for_its_sizes(monkeypatch):
     assert chosen(**{"model.hidden_size": 4}) == "scan"
 
 
+@pytest.mark.slow
 def test_the_trial_runs_on_a_real_clock(cudnn, caplog):
     with caplog.at_level(logging.INFO, "revsum_jax"):
         chosen()

@@ -61,6 +61,7 @@ def test_a_finished_run_trains_no_further(run):
     assert contents() == before
 
 
+@pytest.mark.slow
 def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog):
     jax.clear_caches()
     with jax.log_compiles():  # A whole epoch with its short last batch, and five evaluations.
@@ -142,6 +143,7 @@ def test_divergence_stops_the_run_with_its_checkpoints_intact(
     chex.assert_trees_all_equal(saved_trees(run, 150), saved_trees(trained_run, 150))
 
 
+@pytest.mark.slow
 def test_a_trace_shows_steps_and_no_compiling(run, tmp_path):
     train(tiny_config({"train.max_steps": 175}), run, tmp_path / "trace")
     (path,) = (tmp_path / "trace").rglob("perfetto_trace.json.gz")

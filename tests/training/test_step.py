@@ -61,6 +61,7 @@ def test_many_devices_give_one_devices_gradients_with_dropout(parallelism, devic
     )
 
 
+@pytest.mark.slow
 def test_microbatches_give_the_whole_batchs_gradients():
     accumulated = gradients(make_trainer(runtime__devices=2), BATCH, microbatches=2)
     chex.assert_trees_all_close(accumulated, one_device_gradients(), rtol=1e-4, atol=1e-5)
@@ -103,6 +104,7 @@ def test_loss_and_gradients_match_the_equations():
         assert (gradient * direction).sum() == pytest.approx(slope, rel=2e-3, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallelism", ["shard_map", "pmap"])
 def test_step_donates_its_state_and_compiles_once(parallelism, caplog):
     trainer = make_trainer(runtime__parallelism=parallelism, runtime__devices=2)
@@ -116,6 +118,7 @@ def test_step_donates_its_state_and_compiles_once(parallelism, caplog):
     assert state.step == 3
 
 
+@pytest.mark.slow
 def test_steps_in_one_dispatch_equal_steps_dispatched_singly():
     trainer, other = make_trainer(runtime__devices=2), random_batch([3] * 8, [2] * 8)
 
