@@ -95,12 +95,15 @@ class Encoder(nn.Module):
         states = _layer_norm("input_norm", sizes)(states)
         states = RowDropout(self.dropout, name="input_dropout")(states, rows, train=train)
 
-        # One block is compiled for all the layers.
+        # One block is compiled for all the layers, but not to train on a CPU: there a loop widens
+        # the whole stack of bfloat16 activations to add each layer's.
+        unrolled = train and jax.default_backend() == "cpu"
         blocks = nn.scan(
             Block,
             variable_axes={"params": 0},
             split_rngs={"params": True, "dropout": True},
             in_axes=(0, nn.broadcast, nn.broadcast),
+            unroll=sizes.layers if unrolled else 1,
         )(sizes, self.dtype, self.dropout, train, name="blocks")
         reach = jnp.array(sizes.reach or [0] * sizes.layers)
         states, attention = blocks(states, reach, lengths, rows)
