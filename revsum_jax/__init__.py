@@ -31,7 +31,8 @@ def load(
 
     Args:
         run: The folder that `revsum train` wrote, local or `gs://`.
-        batch_size: Reviews per device call; by default the run's batch size, up to 256.
+        batch_size: Reviews per device call; by default the run's batch size, up to 256. A
+            transformer's default goes by the texts' lengths.
         summarizer: A run that writes the summaries that are missing.
         replace_summaries: Whether it writes all of them.
     """

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from typing import cast
 
 import numpy as np
 from etils import epath
@@ -14,11 +15,12 @@ from revsum_jax.config.fields import flatten
 from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.data.arrays import Split, without_summaries
 from revsum_jax.data.corpus import Corpus, prepare_corpus
-from revsum_jax.data.plan import Shapes, predict_split
+from revsum_jax.data.plan import predict_split
 from revsum_jax.data.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.predictor import Predictor
+from revsum_jax.models.base import Classifier
 from revsum_jax.progress import progress
 from revsum_jax.runs.folder import RunFolder, read_array, write_array
 from revsum_jax.training.held_out import object_to_other_split
@@ -80,14 +82,17 @@ def with_answers(corpus: Corpus, path: epath.Path) -> Corpus:
 
 def _ask(teacher: Predictor, split: Split) -> np.ndarray:
     """With and without the summary, so that a student is never told more than it can read."""
-    run = teacher.run
-    shapes = Shapes.by_tokens(run.shapes.review_widths, run.vocabulary)
-    predict = run.compiled("predict")
-    with progress(None, "Asking the teacher", "reviews", total=2 * len(split.labels)) as bar:
+    predict, shapes = teacher.run.compiled("predict"), teacher.run.shapes
+    questions = [(split, shapes)]
+    if cast(Classifier, teacher.run.model).reads_summary:
+        questions.append((without_summaries(split), shapes._replace(summary_width=1)))
+    total = len(questions) * len(split.labels)
+    with progress(None, "Asking the teacher", "reviews", total=total) as bar:
 
         def forward(batch: Batch) -> Array:
             bar.update(int((batch.rows != FILLER_ROW).sum()))
             return predict(batch)
 
-        outputs = [predict_split(forward, x, shapes) for x in (split, without_summaries(split))]
-    return with_temperature(np.stack(outputs, axis=1), teacher.temperature).astype(np.float16)
+        outputs = [predict_split(forward, *question) for question in questions]
+    answers = np.stack([outputs[0], outputs[-1]], axis=1)
+    return with_temperature(answers, teacher.temperature).astype(np.float16)
