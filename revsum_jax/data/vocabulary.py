@@ -165,12 +165,17 @@ def pretrained_vocabulary(
 
 def pair_vocabulary(model: str, max_tokens: int, summary_tokens: int) -> Vocabulary:
     """A checkpoint's own, for a review and its summary that share `max_tokens`."""
-    vocabulary = pretrained_vocabulary(model, max_tokens)
-    review_limit = vocabulary.review_limit - summary_tokens - 1  # The summary has an end token too.
+    return with_pair_limits(pretrained_vocabulary(model, max_tokens), max_tokens, summary_tokens)
+
+
+def with_pair_limits(vocabulary: Vocabulary, max_tokens: int, summary_tokens: int) -> Vocabulary:
+    assert vocabulary.architecture
+    total = min(max_tokens, vocabulary.architecture.positions)
+    review_limit = total - summary_tokens - 3  # A start token, and an end token for each.
     if review_limit < 1:
         raise UserError(
             f"A summary of data.max_summary_words={summary_tokens} leaves no room for the review "
-            f"in {vocabulary.review_limit + 2} tokens. Lower it, or raise data.max_tokens."
+            f"in {total} tokens. Lower it, or raise data.max_tokens."
         )
     return dataclasses.replace(vocabulary, review_limit=review_limit, summary_limit=summary_tokens)
 

@@ -9,9 +9,10 @@ from revsum_jax.config import Config
 from revsum_jax.config.fields import flatten
 from revsum_jax.data.hub_vectors import with_hub_vectors
 from revsum_jax.data.tokenizers import SubwordTokenizer, WordTokenizer
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.data.vocabulary import Vocabulary, with_pair_limits
 from revsum_jax.errors import UserError
-from revsum_jax.models import Tree, layers_of
+from revsum_jax.models import Tree, layers_of, model_class
+from revsum_jax.models.encoder import EncoderClassifier
 from revsum_jax.pretrained.weights import read_weights
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.runs.weights import load_params
@@ -34,9 +35,11 @@ def inherited_vocabulary(config: Config) -> Vocabulary:
             f"train.start_from={config.train.start_from} is another model. Pass {' '.join(flags)}."
         )
     vocabulary = Vocabulary.load(folder.vocabulary)
-    if vocabulary.architecture:  # Its limits are bound to its positions.
-        return vocabulary
     old, new = theirs.data, config.data
+    if issubclass(model_class(config.model.name), EncoderClassifier):
+        return with_pair_limits(vocabulary, new.max_tokens, new.max_summary_words)
+    if vocabulary.architecture:  # A Longformer's positions were made for its limit.
+        return vocabulary
     review = math.ceil(vocabulary.review_limit * new.max_review_words / old.max_review_words)
     summary = math.ceil(vocabulary.summary_limit * new.max_summary_words / old.max_summary_words)
     return dataclasses.replace(vocabulary, review_limit=review, summary_limit=summary)

@@ -57,7 +57,7 @@ def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_t
         np.testing.assert_allclose(logits[row], expected, atol=1e-4)
 
 
-def test_it_trains_and_is_explained_without_its_checkpoint(tmp_path):
+def test_it_trains_further_and_is_explained_without_its_checkpoint(tmp_path):
     checkpoint = tmp_path / "bert"
     save_checkpoint(checkpoint, "bert")
     settings = {"model.name": "encoder_centric", "model.pretrained": str(checkpoint)}
@@ -67,6 +67,10 @@ def test_it_trains_and_is_explained_without_its_checkpoint(tmp_path):
         train(tiny_config(settings | {"data.max_tokens": 9}), tmp_path / "cramped")
 
     checkpoint.rename(tmp_path / "gone")
+    further = {"train.start_from": str(tmp_path / "run"), "train.max_steps": 1}
+    train(tiny_config(settings | further | {"data.max_tokens": 30}), tmp_path / "further")
+    assert revsum_jax.load(tmp_path / "further").run.vocabulary.review_limit == 30 - 6 - 3
+
     explained = Explainer(revsum_jax.load(tmp_path / "run")).explain(Review("a superb toy", "ok"))
     assert [each["words"] for each in explained["attention"]] == [["a", "superb", "toy"]] * 2
 
