@@ -1,0 +1,80 @@
+"""Records finished runs' scores, times their predictions in turns, and plots the two together.
+
+python benchmarks/accuracy_speed.py scores NAME=RUN ... >> SCORES
+python benchmarks/accuracy_speed.py speeds REVIEWS NAME=RUN ... > SPEEDS
+python benchmarks/accuracy_speed.py plot SCORES SPEEDS FIGURE
+"""
+
+import json
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, ScalarFormatter
+
+import revsum_jax
+from revsum_jax.data.readers import usable_reviews
+from revsum_jax.host import prepare_host
+
+ROUNDS = 3
+KEPT = ("accuracy", "accuracy_interval", "macro_f1", "mae", "loss", "ece")
+
+
+def scores(*named_runs: str) -> None:
+    for name, run in by_name(named_runs).items():
+        results = json.loads(Path(run, "results.json").read_text())
+        row = {"name": name} | {key: results[key] for key in ("parameters", "steps", "best_step")}
+        for split in (key for key in results if key.startswith(("dev", "test"))):
+            row[split] = {key: results[split][key] for key in KEPT}
+        print(json.dumps(row))
+
+
+def speeds(path: str, *named_runs: str) -> None:
+    """From text to probabilities, as `predict` does by default. An untimed round compiles."""
+    prepare_host()
+    reviews, summaries = zip(*(review[:2] for _, review in usable_reviews(path)), strict=True)
+    predictors = {name: revsum_jax.load(run) for name, run in by_name(named_runs).items()}
+    rates: dict[str, list[float]] = {name: [] for name in predictors}
+    for _ in range(1 + ROUNDS):
+        for name, predictor in predictors.items():
+            start = time.perf_counter()
+            predictor.predict(reviews, summaries)
+            rates[name].append(round(len(reviews) / (time.perf_counter() - start), 1))
+    for name, (_, *timed) in rates.items():
+        row = {"name": name, "reviews_per_s": statistics.median(timed), "rounds": timed}
+        print(json.dumps(row))
+
+
+def plot(scores_path: str, speeds_path: str, figure_path: str) -> None:
+    figure = Figure((7, 4), layout="constrained")
+    axes, scored = figure.subplots(), read_rows(scores_path)
+    for name, timed in read_rows(speeds_path).items():
+        speed, test = timed["reviews_per_s"], scored[name]["test"]
+        colour = "C1" if name == "marc_best" else "C0"
+        axes.vlines(speed, *test["accuracy_interval"], colour, alpha=0.35, linewidth=3)
+        axes.plot(speed, test["accuracy"], "o", color=colour)
+        axes.annotate(name, (speed, test["accuracy"]), (7, -3), textcoords="offset points")
+    axes.set(xscale="log", xlabel="Reviews predicted per second")
+    axes.set_ylabel("Test accuracy, with its 95% interval")
+    axes.margins(x=0.18)
+    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.spines[["top", "right"]].set_visible(False)
+    with matplotlib.rc_context({"svg.hashsalt": "revsum"}):  # The same rows give the same bytes.
+        figure.savefig(figure_path, metadata={"Date": None})
+
+
+def by_name(named_runs: tuple[str, ...]) -> dict[str, str]:
+    return dict(each.split("=", 1) for each in named_runs)
+
+
+def read_rows(path: str) -> dict[str, dict[str, Any]]:
+    return {row["name"]: row for row in map(json.loads, Path(path).read_text().splitlines())}
+
+
+if __name__ == "__main__":
+    {"scores": scores, "speeds": speeds, "plot": plot}[sys.argv[1]](*sys.argv[2:])
