@@ -9,6 +9,7 @@ import json
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def plot(scores_path: str, speeds_path: str, figure_path: str) -> None:
     for name, timed in read_rows(speeds_path).items():
         speed, test = timed["reviews_per_s"], scored[name]["test"]
         colour = "C1" if name == "marc_best" else "C0"
-        axes.vlines(speed, *test["accuracy_interval"], colour, alpha=0.35, linewidth=3)
+        axes.plot([speed] * 2, test["accuracy_interval"], color=colour, alpha=0.35, linewidth=3)
         axes.plot(speed, test["accuracy"], "o", color=colour)
         axes.annotate(name, (speed, test["accuracy"]), (7, -3), textcoords="offset points")
     axes.set(xscale="log", xlabel="Reviews predicted per second")
@@ -77,4 +78,5 @@ def read_rows(path: str) -> dict[str, dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    {"scores": scores, "speeds": speeds, "plot": plot}[sys.argv[1]](*sys.argv[2:])
+    commands: dict[str, Callable[..., None]] = {"scores": scores, "speeds": speeds, "plot": plot}
+    commands[sys.argv[1]](*sys.argv[2:])
