@@ -21,7 +21,7 @@ def get_config() -> Config:
             dropout=0.1,
             summary_dropout=0.15,
         ),
-        teacher=TeacherConfig(config="marc_teacher", augmented_copies=4),
+        teacher=TeacherConfig(config="marc_minilm", augmented_copies=4),
         optimizer=OptimizerConfig(
             learning_rate=3e-3,
             warmup_steps=100,

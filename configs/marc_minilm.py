@@ -5,19 +5,23 @@ from revsum_jax.config import Config, DataConfig, ModelConfig, OptimizerConfig, 
 
 def get_config() -> Config:
     return Config(
-        data=DataConfig(dataset="marc", max_tokens=176, buckets=(21, 37, 61, 93)),
+        # With the summary and three special tokens, each bucket is a multiple of 8.
+        data=DataConfig(
+            dataset="marc", max_tokens=128, max_summary_words=12, buckets=(9, 17, 25, 33, 49, 73)
+        ),
         model=ModelConfig(
             name="encoder",
             pretrained="sentence-transformers/all-MiniLM-L6-v2",
-            dropout=0.1,
             summary_dropout=0.15,
         ),
         optimizer=OptimizerConfig(
             learning_rate=1.5e-4,
-            warmup_steps=150,
-            decay_epochs=3,
+            warmup_steps=100,
+            decay_epochs=1,
             weight_decay=0.05,
             max_gradient_norm=1.0,
         ),
-        train=TrainConfig(epochs=3, bucket_run=2, calibrate=True, eval_every=500),
+        train=TrainConfig(
+            batch_size=64, microbatches=2, epochs=1, bucket_run=1, calibrate=True, eval_every=1200
+        ),
     )
