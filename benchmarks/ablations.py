@@ -32,8 +32,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "constant_rate": {"optimizer.decay_epochs": None},
     "constant_rate_no_average": {"optimizer.decay_epochs": None, "optimizer.average_steps": None},
     "no_blanks": {"model.summary_dropout": 0.0},
-    "subword_sampling": {"model.subword_sampling": 0.1},
-    "ordinal_loss": {"model.ordinal_weight": 1.0},
     "wide_embeddings": {"model.embedding_size": 256},
     "192_units": {"model.embedding_size": 256, "model.hidden_size": 192},
 }

@@ -84,10 +84,7 @@ class ModelConfig:
     layers: Count | None = None  # None takes the model's own: 2 for the centric ones, else 1.
     heads: Count = 1
     dropout: Annotated[float, Fraction] = 0.0
-    # In training, the shares of summaries that are blanked and of subwords that are cut in two.
-    summary_dropout: Annotated[float, Fraction] = 0.0
-    subword_sampling: Annotated[float, Fraction] = 0.0
-    ordinal_weight: Annotated[float, NonNegative] = 0.0  # Of a loss that grows with the stars off.
+    summary_dropout: Annotated[float, Fraction] = 0.0  # The share blanked in training.
     # With a teacher: its share of a rated review's loss, and how far both sides are softened.
     teacher_weight: Annotated[float, Share] = 0.9
     teacher_temperature: Annotated[float, Positive] = 1.0

@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Protocol
 
-import numpy as np
 import sentencepiece
 
 from revsum_jax.batch import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
@@ -77,17 +76,6 @@ class SubwordTokenizer:
             "" if any(kind(n) for kind in kinds) else pieces.id_to_piece(n).replace("\u2581", " ")
             for n in range(self.vocab_size)
         ]
-
-    def halves(self) -> np.ndarray:
-        """int32[vocab_size, 2]: the most even two pieces that spell each one, or else padding."""
-        ids = {text: n for n, text in enumerate(self.spellings()) if text}
-        halves = np.full((self.vocab_size, 2), PADDING_ID, np.int32)
-        for text, n in ids.items():
-            cuts = [cut for cut in range(1, len(text)) if text[:cut] in ids and text[cut:] in ids]
-            if cuts:
-                cut = min(cuts, key=lambda cut: abs(2 * cut - len(text)))
-                halves[n] = ids[text[:cut]], ids[text[cut:]]
-        return halves
 
 
 class WordTokenizer:

@@ -51,10 +51,7 @@ MODELS: dict[str, partial[Any]] = {
     "longformer": partial(Longformer),
     "extractor": partial(Extractor),
 }
-_FOR_CLASSIFIERS = (
-    *("model.summary_dropout", "model.ordinal_weight", "train.calibrate"),
-    *("teacher.run", "teacher.config"),
-)
+_FOR_CLASSIFIERS = ("model.summary_dropout", "train.calibrate", "teacher.run", "teacher.config")
 
 
 def model_class(name: str) -> type[Model]:

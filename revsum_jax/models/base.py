@@ -141,7 +141,7 @@ class Classifier(Model):
     def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
         rating, labels = self(batch, train=True), batch.labels
         if batch.teacher is None:
-            loss = rating_loss(self.config, rating.logits, labels)
+            loss = rating_loss(rating.logits, labels)
         else:
             has_summary = (batch.summary.lengths[:, None] > 0) & self.reads_summary
             answers = jnp.asarray(batch.teacher, jnp.float32)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import json
+import logging
 import os
 import uuid
 from collections.abc import Iterator
@@ -19,6 +20,10 @@ from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
 
 FORMAT_VERSION = 1
+# Some manifests have these fields. They changed only how the weights were trained.
+_RETIRED = ("model.subword_sampling", "model.ordinal_weight")
+
+logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,8 +108,11 @@ class RunFolder:
                     f"{self.path} has format version {stored['format_version']}, and this "
                     f"revsum-jax reads up to {FORMAT_VERSION}. Upgrade revsum-jax."
                 )
-            config = with_overrides(Config(), _dotted(stored["config"]))
-            return Manifest(config, stored["data_digests"])
+            settings = _dotted(stored["config"])
+            for name in _RETIRED:
+                if settings.pop(name, None):
+                    logger.warning("%s used %s, which further training won't.", self.path, name)
+            return Manifest(with_overrides(Config(), settings), stored["data_digests"])
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 

@@ -13,7 +13,7 @@ from revsum_jax.models import Tree
 from revsum_jax.models.base import Model
 from revsum_jax.sharding import AXIS
 from revsum_jax.training.averaging import iterate_of
-from revsum_jax.training.noise import with_noise
+from revsum_jax.training.summary_dropout import drop_summaries
 
 
 class TrainState(NamedTuple):
@@ -28,7 +28,6 @@ class Constants(NamedTuple):
     dropout_key: jax.Array  # Its raw data: across hosts, `pmap` takes a typed key via the host.
     frozen: Tree  # The model's variables besides "params".
     steps_per_epoch: Array
-    halves: Array | None  # The tokenizer's, for subword sampling.
 
 
 class Totals(NamedTuple):
@@ -72,7 +71,7 @@ def mean_gradients(
 ) -> tuple[Tree, Totals]:
     """The gradient of the mean loss over all devices' real rows."""
     dropout_key = jax.random.fold_in(jax.random.wrap_key_data(constants.dropout_key), state.step)
-    batch = with_noise(model.config, constants.halves, dropout_key, batch)
+    batch = drop_summaries(model.config.summary_dropout, dropout_key, batch)
     epochs_done = state.step / constants.steps_per_epoch
 
     def summed_loss(params: Tree, batch: Batch) -> tuple[jax.Array, Totals]:

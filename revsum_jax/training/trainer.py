@@ -10,9 +10,7 @@ from revsum_jax.batch import Batch
 from revsum_jax.config import Config
 from revsum_jax.data.arrays import Split
 from revsum_jax.data.plan import Shapes, predict_split
-from revsum_jax.data.tokenizers import SubwordTokenizer
 from revsum_jax.data.vocabulary import Vocabulary
-from revsum_jax.errors import UserError
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.sharding import DataParallel, own_rows, place
@@ -40,14 +38,8 @@ class Trainer:
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))
-        halves = _halves(vocabulary) if config.model.subword_sampling else None
         self.constants = parallel.replicate(
-            Constants(
-                jax.random.key_data(dropout_key),
-                frozen,
-                np.array(steps_per_epoch, np.int32),
-                halves,
-            )
+            Constants(jax.random.key_data(dropout_key), frozen, np.array(steps_per_epoch, np.int32))
         )
         self._steps = parallel.update_function(
             functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
@@ -86,9 +78,3 @@ class Trainer:
 
         shapes = shapes._replace(batch_size=shapes.batch_size // self._microbatches)
         return predict_split(forward, split, shapes, own_rows)
-
-
-def _halves(vocabulary: Vocabulary) -> np.ndarray:
-    if not isinstance(vocabulary.tokenizer, SubwordTokenizer):
-        raise UserError("model.subword_sampling needs SentencePiece, not GloVe or a checkpoint.")
-    return vocabulary.tokenizer.halves()

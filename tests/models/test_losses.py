@@ -3,26 +3,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import softmax
-from scipy.stats import energy_distance, entropy
+from scipy.stats import entropy
 
 from revsum_jax.batch import UNRATED
 from revsum_jax.config import ModelConfig, RuntimeConfig
 from revsum_jax.models import build_model, initial_params
 from revsum_jax.models.compute import compute_for
-from revsum_jax.models.losses import rating_loss, student_loss
+from revsum_jax.models.losses import student_loss
 from tests.support import random_batch
 
 LOGITS, TEACHER = np.random.default_rng(0).normal(size=(2, 3, 5)).astype(np.float32)
-
-
-def test_the_ordinal_term_is_half_the_squared_energy_distance():
-    labels, stars = np.array([0, 2, 4]), np.arange(5)
-    expected = [
-        -np.log(row[label]) + 0.7 * energy_distance(stars, [label], row) ** 2 / 2
-        for row, label in zip(softmax(LOGITS, axis=1), labels, strict=True)
-    ]
-    actual = rating_loss(ModelConfig(ordinal_weight=0.7), LOGITS, labels)
-    np.testing.assert_allclose(actual, expected, rtol=1e-5)
 
 
 def test_a_student_mixes_teacher_and_label_unless_it_is_unrated():

@@ -17,8 +17,6 @@ pytestmark = pytest.mark.slow
 RECIPE = {
     "model.teacher_weight": 1.0,  # So all that it learns is the teacher's.
     "model.summary_dropout": 0.2,
-    "model.subword_sampling": 0.05,
-    "model.ordinal_weight": 0.5,
     "optimizer.average_steps": 5,
     "teacher.augmented_copies": 1,
     "train.calibrate": True,
