@@ -21,7 +21,7 @@ from tests.jobs import (
     train_command,
     wait_until,
 )
-from tests.support import logged, saved_steps, saved_trees, tiny_config
+from tests.support import TINY, logged, saved_steps, saved_trees, tiny_config
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +107,17 @@ def test_hosts_killed_and_signalled_end_where_unbroken_ones_do(tmp_path, unbroke
     chex.assert_trees_all_equal(saved_trees(run, STEPS), saved_trees(unbroken, STEPS))
     assert logged(run, "dev") == logged(unbroken, "dev")
     assert results(run) == results(unbroken)
+
+
+def test_two_hosts_train_a_teacher_and_its_student_as_one_does(tmp_path):
+    settings = SETTINGS | {"train.max_steps": 5, "data.buckets": 99, "model.summary_dropout": 0.2}
+    settings |= {"teacher.config": TINY, "teacher.augmented_copies": 1}
+    two, one = tmp_path / "two", tmp_path / "one"
+    finish(tmp_path, two, settings, hosts=2)
+    finish(tmp_path, one, settings)
+    np.testing.assert_allclose(*(np.load(run / "targets.npy") for run in (two, one)), atol=0.01)
+    for split in ("dev", "dev_without_summaries"):
+        assert results(two)[split]["loss"] == pytest.approx(results(one)[split]["loss"], rel=1e-3)
 
 
 def test_a_host_that_is_late_to_its_first_step_is_waited_for(tmp_path):
