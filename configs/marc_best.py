@@ -12,23 +12,23 @@ from revsum_jax.config import (
 
 def get_config() -> Config:
     return Config(
-        data=DataConfig(dataset="marc", max_review_words=128, buckets=(16, 32, 48, 80)),
+        data=DataConfig(dataset="marc", max_review_words=128, buckets=(16, 24, 32, 48, 64, 96)),
         model=ModelConfig(
             embedding_size=256,
             embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
-            hidden_size=256,
+            hidden_size=192,
             heads=2,
             dropout=0.1,
             summary_dropout=0.15,
         ),
-        teacher=TeacherConfig(config="marc_minilm", augmented_copies=4),
+        teacher=TeacherConfig(config="marc_minilm", augmented_copies=1),
         optimizer=OptimizerConfig(
             learning_rate=3e-3,
             warmup_steps=100,
-            decay_epochs=6,
+            decay_epochs=2,
             weight_decay=0.05,
             max_gradient_norm=1.0,
             average_steps=500,
         ),
-        train=TrainConfig(batch_size=512, epochs=6, bucket_run=2, calibrate=True, eval_every=500),
+        train=TrainConfig(epochs=2, calibrate=True, eval_every=1200),
     )
