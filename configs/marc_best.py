@@ -16,12 +16,12 @@ def get_config() -> Config:
         model=ModelConfig(
             embedding_size=256,
             embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
-            hidden_size=192,
+            hidden_size=128,
             heads=2,
             dropout=0.1,
             summary_dropout=0.15,
         ),
-        teacher=TeacherConfig(config="marc_minilm", augmented_copies=1),
+        teacher=TeacherConfig(config="marc_minilm"),
         optimizer=OptimizerConfig(
             learning_rate=3e-3,
             warmup_steps=100,

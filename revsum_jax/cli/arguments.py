@@ -190,5 +190,7 @@ def _add_run_and_file(parser: argparse.ArgumentParser) -> None:
 
 def _add_batch_size(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--batch-size", type=count, help="reviews per device call (the run's, to 256)"
+        "--batch-size",
+        type=count,
+        help="reviews per device call (the run's, to 256; by length for a transformer)",
     )

@@ -34,9 +34,10 @@ class LoadedRun:
         self.vocabulary = vocabulary = Vocabulary.load(folder.vocabulary)
         by_tokens = vocabulary.architecture and not batch_size
         batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
-        self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
         if by_tokens:  # A transformer's activations soon outgrow a CPU's cache.
             self.shapes = Shapes.by_tokens(config.data.buckets, vocabulary, on_cpu=1024)
+        else:
+            self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
         config = with_overrides(config, {"train.batch_size": batch_size, "train.microbatches": 1})
         self.model, frozen = build_model(
             config.model,
