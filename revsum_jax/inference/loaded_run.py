@@ -1,6 +1,6 @@
-"""A run's best checkpoint, or an export, with its model, on one device."""
+"""A run's best checkpoint, or an export, with its model."""
 
-import functools
+import itertools
 import os
 from collections.abc import Callable
 from typing import Any
@@ -50,14 +50,20 @@ class LoadedRun:
         self.step, params = load_params(folder, like)
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
 
-    def compiled(self, method: str) -> Callable[[Batch], Any]:
-        """One of the model's methods, compiled once for each shape of batch."""
+    def compiled(self, method: str, *, every_device: bool = False) -> Callable[[Batch], Any]:
+        """One of the model's methods, compiled once for each shape of batch.
+
+        With `every_device`, this host's devices take the batches in turn, and each compiles.
+        """
 
         @jax.jit
         def forward(variables: Tree, batch: Batch) -> Any:
             return self.model.apply(variables, batch, method=method)
 
-        return functools.partial(forward, self.variables)
+        others = jax.local_devices()[1:] if every_device else []
+        copies = [self.variables, *(jax.device_put(self.variables, device) for device in others)]
+        turns = itertools.cycle(copies)
+        return lambda batch: forward(next(turns), batch)
 
     def digest(self) -> str:
         """Changes whenever the outputs would, wherever the folder is."""

@@ -82,7 +82,7 @@ def with_answers(corpus: Corpus, path: epath.Path) -> Corpus:
 
 def _ask(teacher: Predictor, split: Split) -> np.ndarray:
     """With and without the summary, so that a student is never told more than it can read."""
-    predict, shapes = teacher.run.compiled("predict"), teacher.run.shapes
+    predict, shapes = teacher.run.compiled("predict", every_device=True), teacher.run.shapes
     questions = [(split, shapes)]
     if cast(Classifier, teacher.run.model).reads_summary:
         questions.append((without_summaries(split), shapes._replace(summary_width=1)))
