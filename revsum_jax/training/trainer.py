@@ -72,9 +72,12 @@ class Trainer:
 
     def predict(self, params: Tree, split: Split, shapes: Shapes) -> np.ndarray:
         """The outputs for every review, the same on every host."""
+        on_cpu = self.parallel.devices[0].platform == "cpu"
 
         def forward(batch: Batch) -> jax.Array:
-            return self.parallel.to_every_device(self.forward(params, batch))
+            outputs = self.parallel.to_every_device(self.forward(params, batch))
+            # A CPU's devices share their threads, and a queue of collectives can deadlock them.
+            return outputs.block_until_ready() if on_cpu else outputs
 
         shapes = shapes._replace(batch_size=shapes.batch_size // self._microbatches)
         return predict_split(forward, split, shapes, own_rows)
