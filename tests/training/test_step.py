@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 from revsum_jax.config import OptimizerConfig
+from revsum_jax.data.arrays import encode_split
+from revsum_jax.data.plan import Shapes
+from revsum_jax.data.records import Review
 from revsum_jax.errors import UserError
 from revsum_jax.models.compute import compute_for
 from revsum_jax.sharding import DataParallel
@@ -147,6 +150,21 @@ def test_cosine_decay_follows_half_a_wave():
     )
     rates = [float(learning_rate_schedule(config, 10)(step)) for step in (4, 6, 7, 10, 99)]
     assert rates == pytest.approx([2 * (0.02 + 0.98 * wave) for wave in (1, 0.75, 0.5, 0, 0)])
+
+
+def test_scoring_on_cpu_devices_queues_no_collective_behind_another():
+    trainer, vocabulary = make_trainer(runtime__devices=2), numbered_vocabulary()
+    gather, gathered, overlapped = trainer.parallel.to_every_device, [], []
+
+    def watched(outputs):
+        overlapped.append(not all(each.is_ready() for each in gathered))
+        gathered.append(gather(outputs))
+        return gathered[-1]
+
+    trainer.parallel.to_every_device = watched
+    split = encode_split(vocabulary, [Review("1 2 3", "4", 5)] * 160)
+    trainer.predict(trainer.initial_state().params, split, Shapes.of(8, (), vocabulary))
+    assert overlapped == [False] * 20
 
 
 def test_weight_decay_spares_biases_and_scales():
