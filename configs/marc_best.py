@@ -30,5 +30,5 @@ def get_config() -> Config:
             max_gradient_norm=1.0,
             average_steps=500,
         ),
-        train=TrainConfig(epochs=2, calibrate=True, eval_every=1200),
+        train=TrainConfig(epochs=2, select_by="mae", calibrate=True, eval_every=1200),
     )
