@@ -6,7 +6,7 @@ import functools
 import importlib.util
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,6 +95,14 @@ def _find_hardware(config: Config) -> Hardware:
     return Hardware(with_overrides(config, found), devices[0].device_kind)
 
 
+def _check_framework(name: str, config: Config) -> None:
+    if CONTENDERS[name].framework == "torch":
+        if config.runtime.platform == "tpu":
+            raise UserError("The PyTorch peers don't run on a TPU.")
+        if importlib.util.find_spec("torch") is None:
+            raise UserError("PyTorch is not installed; the bench extra has it.")
+
+
 def _explain(error: Exception) -> str:
     if isinstance(error, BrokenExecutor):
         return "Its process died. If memory ran out, name fewer --peers or a smaller batch."
@@ -113,37 +121,62 @@ class _Field:
 
     def run_heat(self, names: list[str]) -> None:
         try:
+            # Compiling leaves a GPU idle, where on a CPU it would compete for cores and memory.
+            together = self.task.config.runtime.platform == "gpu"
+            groups = [names] if together else [[name] for name in names]
+            for group in progress(groups, "Compiling", "groups" if together else "contenders"):
+                self._start(group)
             turns: list[tuple[float, str, int]] = []
-            for name in progress(names, "Compiling", "contenders"):
+            for name in list(self._running):
                 with self._dropping_on_failure(name):
-                    cases = self._start(name)
+                    cases = self._running[name].call(Timer.case_count)
                     turns += [((case + 0.5) / cases, name, case) for case in range(cases)]
             for round_index in progress(range(self._rules.rounds), "Timing", "rounds"):
                 for _, name, case in sorted(turns):  # Each one's cases, spread over the round.
                     if name in self._running:
                         with self._dropping_on_failure(name):
                             self._running[name].call(Timer.time_case, round_index, case)
-            for name in list(self._running):
+            for name in [name for name in names if name in self._running]:
                 with self._dropping_on_failure(name):
                     self._finish(name)
         finally:
-            while self._running:
-                self._running.popitem()[1].close()
+            self._side_by_side(lambda name: self._running.pop(name).close(), list(self._running))
 
-    def _start(self, name: str) -> int:
-        if CONTENDERS[name].framework == "torch":
-            if self.task.config.runtime.platform == "tpu":
-                raise UserError("The PyTorch peers don't run on a TPU.")
-            if importlib.util.find_spec("torch") is None:
-                raise UserError("PyTorch is not installed; the bench extra has it.")
-        build = functools.partial(Timer, name, self.task)
-        variant, *others = variants_of(name, self.task)
-        if others:  # In a process apart, so that the losers leave no memory or compiled code.
-            with contextlib.closing(Isolated(build)) as trial:
-                variant = trial.call(Timer.fastest_variant)
-        self._running[name] = process = Isolated(build)
-        process.call(Timer.warm_up, variant)
-        return process.call(Timer.case_count)
+    def _start(self, names: list[str]) -> None:
+        """Leaves each contender warm in its fastest variant. Nothing compiles during a timing."""
+        chosen = {name: variants_of(name, self.task)[0] for name in names}
+        # In processes apart, so that the losers leave no memory or compiled code.
+        trials: dict[str, Isolated[Timer]] = {}
+
+        def enter(name: str) -> None:
+            _check_framework(name, self.task.config)
+            build = functools.partial(Timer, name, self.task)
+            self._running[name] = Isolated(build)
+            if len(variants_of(name, self.task)) > 1:
+                trials[name] = Isolated(build)
+                trials[name].call(Timer.compile_variants)
+
+        def warm_up(name: str) -> None:
+            if name in trials:
+                trials.pop(name).close()
+            self._running[name].call(Timer.warm_up, chosen[name])
+
+        try:
+            self._side_by_side(enter, names)
+            for name in sorted(trials.keys() & self._running.keys()):
+                with self._dropping_on_failure(name):
+                    chosen[name] = trials[name].call(Timer.fastest_variant)
+            self._side_by_side(warm_up, [name for name in names if name in self._running])
+        finally:
+            for trial in trials.values():
+                trial.close()
+
+    def _side_by_side(self, action: Callable[[str], None], names: list[str]) -> None:
+        with ThreadPoolExecutor(len(CONTENDERS)) as threads:
+            started = {name: threads.submit(action, name) for name in names}
+        for name, outcome in started.items():
+            with self._dropping_on_failure(name):
+                outcome.result()
 
     def _finish(self, name: str) -> None:
         process = self._running[name]

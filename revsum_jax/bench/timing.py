@@ -40,19 +40,23 @@ class Timer:
         self._name, self._task = name, task
         self._cases = cases_for(CONTENDERS[name].padding, task.config, task.workload)
         self._rounds: list[dict[Case, Timing]] = []
+        self._candidates: dict[Variant, Runner] = {}
 
-    def fastest_variant(self) -> Variant:
+    def compile_variants(self) -> None:
         case, variants = typical_case(self._cases), variants_of(self._name, self._task)
-        runners, seconds = {}, {}
         for variant in variants:
             try:
                 runner = build_runner(self._name, self._task, variant)
                 runner.run(case, 1)
-                runners[variant], seconds[variant] = runner, _time(runner, case).step
+                self._candidates[variant] = runner
             except RuntimeError as error:  # Such as a precision that the device lacks.
-                if not seconds and variant == variants[-1]:
+                if not self._candidates and variant == variants[-1]:
                     raise
                 logger.warning("%s can't run as %s: %s", self._name, variant, error)
+
+    def fastest_variant(self) -> Variant:
+        case, runners = typical_case(self._cases), self._candidates
+        seconds = {variant: _time(runner, case).step for variant, runner in runners.items()}
         for variant in list(seconds) * 2:
             close = [v for v in seconds if seconds[v] < _HOPELESS * min(seconds.values())]
             if variant in close and len(close) > 1:

@@ -27,7 +27,9 @@ def resolve_runtime(config: Config, device: jax.Device, device_count: int = 1) -
     check_backend(config, device)
     precision = _precision(config.runtime, device)
     lstm: str = config.runtime.lstm
-    if lstm == "auto":
+    if lstm == "auto" and config.model.pretrained:  # It has no LSTM to hold a trial for.
+        lstm = "scan"
+    elif lstm == "auto":
         rows = config.train.batch_size // config.train.microbatches // device_count
         lstm = choose_backend(device, Trial(precision, rows, config.model.hidden_size))
     return with_overrides(config, {"runtime.precision": precision, "runtime.lstm": lstm}).runtime

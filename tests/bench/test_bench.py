@@ -2,6 +2,7 @@ import functools
 import itertools
 import json
 import os
+import threading
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 
@@ -134,6 +135,32 @@ def test_a_failing_peer_is_reported_and_the_rest_go_on(task, turns):
 def test_on_a_tpu_each_contender_finishes_before_the_next_starts(task, turns):
     run_race(task, "flax_stock", platform="tpu")
     assert [name for name, _ in itertools.groupby(turns)] == ["revsum", "flax_stock"]
+
+
+def test_on_a_gpu_contenders_compile_together_and_never_during_a_timing(task, turns, monkeypatch):
+    events, all_warming = [], threading.Barrier(3, timeout=60)
+
+    def record(name):
+        method = getattr(timing.Timer, name)
+
+        def recorded(timer, *arguments):
+            events.append(name)
+            if name == "warm_up":
+                all_warming.wait()
+            return method(timer, *arguments)
+
+        monkeypatch.setattr(timing.Timer, name, recorded)
+
+    phases = ["compile_variants", "fastest_variant", "warm_up", "time_case"]
+    for phase in phases:
+        record(phase)
+    report = run_race(task, "flax_padded", "flax_stock", platform="gpu")
+    assert [phase for phase, _ in itertools.groupby(events)] == phases
+    assert [(result["name"], result["step_ms"]) for result in report["results"]] == [
+        ("revsum", 250 * MEAN_WIDTH),
+        ("flax_padded", 250 * 32),
+        ("flax_stock", 250 * MEAN_WIDTH),
+    ]
 
 
 def test_cuda_graphs_are_tried_on_a_gpu_for_the_tuned_peers_only(task):
