@@ -56,6 +56,12 @@ def test_the_choice_is_cached_for_its_sizes(monkeypatch):
     assert chosen(**{"model.hidden_size": 4}) == "scan"
 
 
+def test_a_transformer_holds_no_trial(monkeypatch, empty_cache):
+    enter(monkeypatch, scan.bilstm, 0.5)
+    assert chosen(**{"model.name": "encoder", "model.pretrained": "folder"}) == "scan"
+    assert not empty_cache.exists()
+
+
 @pytest.mark.slow
 def test_the_trial_runs_on_a_real_clock(cudnn, caplog):
     with caplog.at_level(logging.INFO, "revsum_jax"):
