@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import importlib.util
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -127,7 +127,7 @@ class _Field:
             for group in progress(groups, "Compiling", "groups" if together else "contenders"):
                 self._start(group)
             turns: list[tuple[float, str, int]] = []
-            for name in list(self._running):
+            for name in self._still_in(names):
                 with self._dropping_on_failure(name):
                     cases = self._running[name].call(Timer.case_count)
                     turns += [((case + 0.5) / cases, name, case) for case in range(cases)]
@@ -136,11 +136,12 @@ class _Field:
                     if name in self._running:
                         with self._dropping_on_failure(name):
                             self._running[name].call(Timer.time_case, round_index, case)
-            for name in [name for name in names if name in self._running]:
+            for name in self._still_in(names):
                 with self._dropping_on_failure(name):
                     self._finish(name)
         finally:
-            self._side_by_side(lambda name: self._running.pop(name).close(), list(self._running))
+            while self._running:
+                self._running.popitem()[1].close()
 
     def _start(self, names: list[str]) -> None:
         """Leaves each contender warm in its fastest variant. Nothing compiles during a timing."""
@@ -163,13 +164,16 @@ class _Field:
 
         try:
             self._side_by_side(enter, names)
-            for name in sorted(trials.keys() & self._running.keys()):
+            for name in self._still_in(trials):
                 with self._dropping_on_failure(name):
                     chosen[name] = trials[name].call(Timer.fastest_variant)
-            self._side_by_side(warm_up, [name for name in names if name in self._running])
+            self._side_by_side(warm_up, self._still_in(names))
         finally:
             for trial in trials.values():
                 trial.close()
+
+    def _still_in(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self._running]
 
     def _side_by_side(self, action: Callable[[str], None], names: list[str]) -> None:
         with ThreadPoolExecutor(len(CONTENDERS)) as threads:
