@@ -3,20 +3,25 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install install-peers demo test test-slow lint pins
+CPP := $(wildcard revsum_jax/kernels/cpu/cpp/*)
+
+.PHONY: install install-peers demo test test-slow test-native lint pins
 
 install: $(VENV)/.installed
 
-$(VENV)/.installed: requirements.txt pyproject.toml
+$(VENV)/.pinned: requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-deps -r requirements.txt
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.pinned pyproject.toml CMakeLists.txt $(CPP)
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
-install-peers: $(VENV)/.peers-installed
+install-peers: install $(VENV)/.peers-installed
 
-$(VENV)/.peers-installed: $(VENV)/.installed requirements-peers.txt
+$(VENV)/.peers-installed: $(VENV)/.pinned requirements-peers.txt
 	$(BIN)/python -m pip install --quiet -r requirements-peers.txt
 	touch $@
 

@@ -110,7 +110,7 @@ setup() {
   trap 'rm -rf "$scratch"' EXIT
   local archive=$checkout.tar.gz
   tar -czf "$scratch/$archive" -C "$root" --exclude=__pycache__ \
-    revsum_jax configs launch pyproject.toml requirements.txt README.md LICENSE
+    revsum_jax configs launch CMakeLists.txt pyproject.toml requirements.txt README.md LICENSE
   tpu_vm scp "$scratch/$archive" "$name:$archive" --worker=all
   tpu_vm ssh "$name" --worker=all --command="mkdir -p $checkout && tar -xzf $archive -C $checkout"
   on_workers install

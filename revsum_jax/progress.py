@@ -20,4 +20,5 @@ def progress(items: Iterable[Any] | None, action: str, unit: str, **options: Any
     display: dict[str, Any] = {"dynamic_ncols": True}
     if not sys.stderr.isatty():
         display = {"file": _LogLines(), "mininterval": 20, "maxinterval": 60}
-    return tqdm(items, desc=action, unit=f" {unit}", delay=1, smoothing=0, **display, **options)
+    options.setdefault("delay", 1)
+    return tqdm(items, desc=action, unit=f" {unit}", smoothing=0, **display, **options)

@@ -22,7 +22,7 @@ class Contender(NamedTuple):
 
 _OUR_BACKENDS = {
     f"{OURS}_{lstm}": Contender("jax", "bucket", (lstm,))
-    for lstm in ("scan", "cudnn", "fused_gpu", "fused_tpu")
+    for lstm in ("native", "scan", "cudnn", "fused_gpu", "fused_tpu")
 }
 CONTENDERS = {
     OURS: Contender("jax", "bucket"),
@@ -44,7 +44,7 @@ def choose_peers(named: Sequence[str] | None, model: str = _TORCH_MODEL) -> list
     ]
     if named is None:
         return [_DEFAULT_PEER]
-    if not named:  # All at once would not fit in 24 GB at the paper's sizes.
+    if not named:
         return [name for name in peers if name not in (_DEFAULT_PEER, *_OUR_BACKENDS)]
     if unknown := set(named) - {*peers, "none"}:
         raise UserError(
@@ -60,14 +60,15 @@ def variants_of(name: str, task: Task) -> list[Variant]:
         return [Variant(lstm, runtime.precision) for lstm in contender.lstms or [runtime.lstm]]
     if not contender.tuned:
         return [Variant(lstm, "float32") for lstm in contender.lstms]
-    on_cuda = contender.framework == "torch" and runtime.platform == "gpu"
+    is_torch = contender.framework == "torch"
+    on_cuda = is_torch and runtime.platform == "gpu"
     precisions = ["bfloat16", "float32", *["float16"] * on_cuda]
-    # Graphs come last, since a failed capture can spoil the process. Packing can't be captured.
-    return [
-        Variant(lstm, precision, graphs)
-        for graphs, lstm, precision in itertools.product([False, True], contender.lstms, precisions)
-        if not graphs or (on_cuda and lstm != "packed")
-    ]
+    plain = [Variant(*each) for each in itertools.product(contender.lstms, precisions)]
+    # Packing can be neither compiled nor captured.
+    static = [variant for variant in plain if is_torch and variant.lstm != "packed"]
+    compiled = [variant._replace(torch_compile=True) for variant in static]
+    # Graphs come last, since a failed capture can spoil the process.
+    return plain + compiled + [variant._replace(cuda_graphs=True) for variant in static if on_cuda]
 
 
 def build_runner(name: str, task: Task, variant: Variant) -> Runner:

@@ -38,14 +38,16 @@ class JaxRunner:
         steps_per_epoch = max(1, len(task.workload.split.labels) // config.train.batch_size)
         self._trainer = Trainer(config, self._parallel, compute, vocabulary, steps_per_epoch)
         self._state = self._trainer.initial_state()
+        if task.inference:
+            self._forward = self._trainer.forward(self._state.params)
         self._depth = steps_per_dispatch(config.train.bucket_run)
         self._feed_for = functools.cache(self._build_feed)
         self._batch_for = functools.cache(self._build_batch)
 
     def run(self, case: Case, steps: int) -> float:
         if self._task.inference:
-            batch, params = self._batch_for(case), self._state.params
-            jax.block_until_ready([self._trainer.forward(params, batch) for _ in range(steps)])
+            batch = self._batch_for(case)
+            jax.block_until_ready([self._forward(batch) for _ in range(steps)])
             return 0.0
         waited = 0.0
         for done in range(0, steps, self._depth):
@@ -69,14 +71,18 @@ class JaxRunner:
         )
         return lambda: product(right, None, left).block_until_ready(), count
 
+    def _width(self, case: Case) -> int:
+        free = self._trainer.model.padding_is_free
+        return self._task.workload.vocabulary.review_limit if free else case.width
+
     def _build_feed(self, case: Case) -> Feed:
         split = self._task.workload.split
         rows = np.tile(np.array(case.rows, np.int32), (self._depth, 1))
-        dispatch = Dispatch(range(self._depth), rows, case.width, case.summary_width)
+        dispatch = Dispatch(range(self._depth), rows, self._width(case), case.summary_width)
         feed = FEEDS[choose_pipeline(self._task.config.data.pipeline, split)]
         return feed(split, itertools.repeat(dispatch), self._parallel.stacked)
 
     def _build_batch(self, case: Case) -> Batch:
         rows = np.array(case.rows, np.int32)
-        batch = gather_batch(self._task.workload.split, rows, case.width, case.summary_width)
+        batch = gather_batch(self._task.workload.split, rows, self._width(case), case.summary_width)
         return jax.device_put(batch, self._parallel.by_row)

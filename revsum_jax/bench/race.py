@@ -50,10 +50,9 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
     config = hardware.config
     checks = {"checks": _apart(_check_lstm, config)} if rules.check else {}
     field = _Field(Task(config, workload, rules.inference), rules)
-    names = [OURS, *rules.peers]
-    # A TPU belongs to one process at a time.
-    for heat in [[name] for name in names] if config.runtime.platform == "tpu" else [names]:
-        field.run_heat(heat)
+    with contextlib.closing(field):
+        for heat in _heats(rules.peers, config.runtime.platform):
+            field.run_heat(heat)
 
     for result in field.results:
         result["product_rate_share"] = result["examples_per_s"] * field.flops / field.product_rate
@@ -70,6 +69,15 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
         "failures": field.failures,
         **checks,
     }
+
+
+def _heats(peers: Sequence[str], platform: str) -> list[list[str]]:
+    """Who takes turns with whom."""
+    if platform == "tpu":  # It belongs to one process at a time.
+        return [[name] for name in (OURS, *peers)]
+    if platform == "cpu" and peers:  # Each holds gigabytes of the one memory, idle or not.
+        return [[OURS, peer] for peer in peers]
+    return [[OURS, *peers]]
 
 
 def _apart(ask: Callable[[Config], Result], config: Config) -> Result:
@@ -116,32 +124,35 @@ class _Field:
         self.task, self._rules = task, rules
         self.results: list[dict[str, Any]] = []
         self.failures: dict[str, str] = {}
-        self.product_rate = self.flops = 0.0
+        self.product_rate = self.flops = self._our_rate = 0.0
         self._running: dict[str, Isolated[Timer]] = {}
 
     def run_heat(self, names: list[str]) -> None:
-        try:
-            # Compiling leaves a GPU idle, where on a CPU it would compete for cores and memory.
-            together = self.task.config.runtime.platform == "gpu"
-            groups = [names] if together else [[name] for name in names]
-            for group in progress(groups, "Compiling", "groups" if together else "contenders"):
-                self._start(group)
-            turns: list[tuple[float, str, int]] = []
-            for name in self._still_in(names):
-                with self._dropping_on_failure(name):
-                    cases = self._running[name].call(Timer.case_count)
-                    turns += [((case + 0.5) / cases, name, case) for case in range(cases)]
-            for round_index in progress(range(self._rules.rounds), "Timing", "rounds"):
-                for _, name, case in sorted(turns):  # Each one's cases, spread over the round.
-                    if name in self._running:
-                        with self._dropping_on_failure(name):
-                            self._running[name].call(Timer.time_case, round_index, case)
-            for name in self._still_in(names):
-                with self._dropping_on_failure(name):
-                    self._finish(name)
-        finally:
-            while self._running:
-                self._running.popitem()[1].close()
+        for name in self._running.keys() - names:
+            self._running.pop(name).close()
+        new = [name for name in names if name not in self._running]
+        # Compiling leaves a GPU idle, where on a CPU it would compete for cores and memory.
+        together = self.task.config.runtime.platform == "gpu"
+        groups = [new] if together else [[name] for name in new]
+        for group in progress(groups, "Compiling", "groups" if together else "contenders", delay=0):
+            self._start(group)
+        turns: list[tuple[float, str, int]] = []
+        for name in self._still_in(names):
+            with self._dropping_on_failure(name):
+                cases = self._running[name].call(Timer.case_count)
+                turns += [((case + 0.5) / cases, name, case) for case in range(cases)]
+        for round_index in progress(range(self._rules.rounds), "Timing", "rounds"):
+            for _, name, case in sorted(turns):  # Each one's cases, spread over the round.
+                if name in self._running:
+                    with self._dropping_on_failure(name):
+                        self._running[name].call(Timer.time_case, round_index, case)
+        for name in self._still_in(names):
+            with self._dropping_on_failure(name):
+                self._finish(name)
+
+    def close(self) -> None:
+        while self._running:
+            self._running.popitem()[1].close()
 
     def _start(self, names: list[str]) -> None:
         """Leaves each contender warm in its fastest variant. Nothing compiles during a timing."""
@@ -185,6 +196,11 @@ class _Field:
     def _finish(self, name: str) -> None:
         process = self._running[name]
         result = process.call(Timer.result)  # First: what follows would add to its peak memory.
+        if name == OURS:
+            self._our_rate = result["examples_per_s"]  # For the peers of this heat.
+            if self.results:
+                return
+        result["our_speedup"] = self._our_rate / result["examples_per_s"]
         self.product_rate = max(self.product_rate, process.call(Timer.product_rate))
         if name == OURS:
             self.flops = process.call(Timer.flops_per_review)

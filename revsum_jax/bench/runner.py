@@ -22,6 +22,7 @@ class Variant(NamedTuple):
     lstm: str
     precision: str
     cuda_graphs: bool = False
+    torch_compile: bool = False
 
 
 class Runner(Protocol):

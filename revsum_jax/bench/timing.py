@@ -23,7 +23,8 @@ from revsum_jax.training.tracing import trace
 logger = logging.getLogger(__name__)
 
 _MIN_TIMED_SECONDS = 0.2  # A fast device runs several steps per timing, as it does in training.
-_HOPELESS = 2  # A variant this many times slower than another isn't timed again.
+# A peer's variants take turns. After a few, one that is this many times slower drops out.
+_TRIAL_TURNS, _TURNS_FOR_ALL, _HOPELESS = 6, 3, 1.5
 
 
 class Timing(NamedTuple):
@@ -49,18 +50,24 @@ class Timer:
                 runner = build_runner(self._name, self._task, variant)
                 runner.run(case, 1)
                 self._candidates[variant] = runner
-            except RuntimeError as error:  # Such as a precision that the device lacks.
+            except RuntimeError as error:  # Such as a precision or a compiler that is missing.
                 if not self._candidates and variant == variants[-1]:
                     raise
                 logger.warning("%s can't run as %s: %s", self._name, variant, error)
 
     def fastest_variant(self) -> Variant:
-        case, runners = typical_case(self._cases), self._candidates
-        seconds = {variant: _time(runner, case).step for variant, runner in runners.items()}
-        for variant in list(seconds) * 2:
-            close = [v for v in seconds if seconds[v] < _HOPELESS * min(seconds.values())]
-            if variant in close and len(close) > 1:
-                seconds[variant] = min(seconds[variant], _time(runners[variant], case).step)
+        """By each one's best time, since noise only ever slows a step down."""
+        case, seconds = typical_case(self._cases), dict.fromkeys(self._candidates, math.inf)
+        for turn in range(_TRIAL_TURNS):
+            for variant in seconds:
+                seconds[variant] = min(
+                    seconds[variant], _time(self._candidates[variant], case).step
+                )
+            if turn + 1 >= _TURNS_FOR_ALL:
+                limit = _HOPELESS * min(seconds.values())
+                seconds = {variant: best for variant, best in seconds.items() if best < limit}
+            if len(seconds) == 1:
+                break
         return min(seconds, key=seconds.__getitem__)
 
     def warm_up(self, variant: Variant) -> None:

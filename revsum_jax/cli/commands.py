@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import revsum_jax
-from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
+from revsum_jax.cli.compiling import prepare_to_compile
 from revsum_jax.cli.flags import file_options, has_typed_review
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
@@ -25,7 +25,7 @@ def train(arguments: Namespace) -> None:
     from revsum_jax import cluster
     from revsum_jax.training.experiment import run_experiment
 
-    enable_compilation_cache()
+    prepare_to_compile(keeps_a_log=True)
     workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
     with cluster.joined(config.cluster):
         results = run_experiment(config, workdir, arguments.trace)
@@ -38,7 +38,7 @@ def evaluate(arguments: Namespace) -> None:
     options = file_options(arguments)
     from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, only_summarizes
 
-    enable_compilation_cache()
+    prepare_to_compile()
     if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
         raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
     if arguments.rouge or (only_summarizes(arguments.run) and not arguments.summarizer):
@@ -64,7 +64,7 @@ def predict(arguments: Namespace) -> None:
 
     as_csv = (arguments.format or output.format_of(path)) == "csv"
     with output.opened(path, arguments.file, as_csv=as_csv) as file:
-        enable_compilation_cache()
+        prepare_to_compile()
         answers: Iterable[output.Answer]
         if typed:
             arguments.batch_size = arguments.batch_size or 1
@@ -89,7 +89,7 @@ def summarize(arguments: Namespace) -> None:
     """Write a summary for every row of a file, as JSON Lines in the same order."""
     from revsum_jax.inference.files import every_record
 
-    enable_compilation_cache()
+    prepare_to_compile()
     summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
     for _, summary in summarizer.stream(every_record(arguments.file, file_options(arguments))):
         print(json.dumps({"summary": summary}), flush=True)

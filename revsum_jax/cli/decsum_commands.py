@@ -7,8 +7,8 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
+from revsum_jax.cli.compiling import prepare_to_compile
 from revsum_jax.cli.flags import FILE_HELP, add_file_options, add_json, count, file_options
 from revsum_jax.config import DataConfig
 from revsum_jax.decsum.settings import BART_MODEL, DEFAULT_WORDS, METHODS, SENTENCE_MODEL, Settings
@@ -88,7 +88,7 @@ def _opened(arguments: argparse.Namespace) -> tuple["Methods", Settings, DataCon
     from revsum_jax.decsum.methods import Methods
     from revsum_jax.decsum.selector import open_decision
 
-    enable_compilation_cache()
+    prepare_to_compile()
     models = arguments.sentence_model, arguments.extractor, arguments.bart_model
     methods = Methods(open_decision(arguments.run), *models)
     return methods, settings, methods.run.run.manifest.config.data if methods.run else DataConfig()

@@ -40,16 +40,17 @@ def file_description(description: Result) -> str:
 
 
 def benchmark(report: Result) -> str:
-    ours = report["results"][0]["examples_per_s"]
     columns = [
         {
             "": result["name"],
-            "LSTM": result["lstm"] + ("+graphs" if result["cuda_graphs"] else ""),
+            "LSTM": result["lstm"]
+            + "+graphs" * result["cuda_graphs"]
+            + "+compile" * result["torch_compile"],
             "precision": result["precision"],
             "step ms": f"{result['step_ms']:,.2f}",
             "  range": "{:,.1f}-{:,.1f}".format(*result["step_ms_range"]),
             "reviews/s": f"{result['examples_per_s']:,.0f}",
-            "ours is": f"{ours / result['examples_per_s']:.2f}x",
+            "ours is": f"{result['our_speedup']:.2f}x",
             "real tokens/s": f"{result['tokens_per_s']:,.0f}",
             "padding": f"{result['padding_share']:.0%}",
             "compile s": f"{result['compile_s']:.1f}",

@@ -6,8 +6,8 @@ from argparse import Namespace
 from pathlib import Path
 
 import revsum_jax
-from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import formatting
+from revsum_jax.cli.compiling import prepare_to_compile
 from revsum_jax.cli.flags import file_options, has_typed_review
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
@@ -22,7 +22,7 @@ def sweep(arguments: Namespace) -> None:
     from revsum_jax.study.report import write_report
     from revsum_jax.study.sweep import Selection, plan_sweep, run_sweep
 
-    enable_compilation_cache()
+    prepare_to_compile(keeps_a_log=True)
     root = storage.locate(arguments.workdir or Path("runs", "_".join([*configs, "sweep"])))
     selection = Selection(*(getattr(arguments, field) for field in Selection._fields))
     runs = [
@@ -58,7 +58,7 @@ def explain(arguments: Namespace) -> None:
     from revsum_jax.inference.inputs import as_records
     from revsum_jax.pages import render
 
-    enable_compilation_cache()
+    prepare_to_compile()
     options = {"summarizer": arguments.summarizer, "replace_summaries": arguments.replace_summaries}
     explainers = [
         Explainer(revsum_jax.load(run, batch_size=1, **options))

@@ -146,7 +146,7 @@ class RuntimeConfig:
     devices: Count | None = None  # Per host. None takes all.
     parallelism: Literal["shard_map", "pmap"] = "shard_map"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    lstm: Literal["auto", "scan", "cudnn", "fused_gpu", "fused_tpu", "reference"] = "auto"
+    lstm: Literal["auto", "native", "scan", "cudnn", "fused_gpu", "fused_tpu", "reference"] = "auto"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

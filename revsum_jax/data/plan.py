@@ -20,6 +20,8 @@ class Shapes(NamedTuple):
     review_widths: tuple[int, ...]  # Ascending.
     summary_width: int
     batch_tokens: int | None = None  # In inference, wide batches get fewer rows to stay within it.
+    # For a model to which padding is free. Buckets still decide which rows share a batch.
+    one_width: bool = False
 
     @classmethod
     def of(cls, batch_size: int, buckets: Sequence[int], vocabulary: Vocabulary) -> "Shapes":
@@ -39,6 +41,13 @@ class Shapes(NamedTuple):
         """The narrowest bucket that holds each length."""
         return np.take(self.review_widths, np.searchsorted(self.review_widths, lengths))
 
+    def inference_rows(self, width: int) -> int:
+        return max(1, self.batch_tokens // width) if self.batch_tokens else self.batch_size
+
+    def padded(self, bucket_width: int) -> int:
+        """The width that a bucket's batches are padded to."""
+        return self.review_widths[-1] if self.one_width else bucket_width
+
 
 class PlannedBatch(NamedTuple):
     rows: np.ndarray  # int32[batch_size]
@@ -54,6 +63,10 @@ class Dispatch(NamedTuple):
     summary_width: int
 
 
+def steps_per_epoch(split: Split, batch_size: int) -> int:
+    return math.ceil(len(split.labels) / batch_size)
+
+
 def steps_per_dispatch(bucket_run: int) -> int:
     return min(bucket_run, 16)  # Ctrl-C has to wait for the dispatches in flight.
 
@@ -63,7 +76,7 @@ class TrainingPlan:
 
     def __init__(self, split: Split, shapes: Shapes, seed: int, bucket_run: int) -> None:
         self.split, self.shapes = split, shapes
-        self.steps_per_epoch = math.ceil(len(split.labels) / shapes.batch_size)
+        self.steps_per_epoch = steps_per_epoch(split, shapes.batch_size)
         self._seed, self._bucket_run = seed, bucket_run
         self._widths = shapes.width_for(split.review.lengths)
         self.epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
@@ -86,7 +99,8 @@ class TrainingPlan:
             stop = next((s for s in range(start, latest) if self[s].width != width), latest)
             rows = np.full((depth, self.shapes.batch_size), FILLER_ROW, np.int32)
             rows[: stop - start] = [self[step].rows for step in range(start, stop)]
-            yield Dispatch(range(start, stop), rows, width, self.shapes.summary_width)
+            padded = self.shapes.padded(width)
+            yield Dispatch(range(start, stop), rows, padded, self.shapes.summary_width)
             start = stop
 
     def _plan_epoch(self, epoch: int) -> list[PlannedBatch]:
@@ -127,13 +141,19 @@ def predict_split(
     return results
 
 
+def empty_batches(split: Split, shapes: Shapes) -> Iterator[Batch]:
+    """One of each shape that `predict_split` can make, with nothing but filler."""
+    for width in sorted(set(map(shapes.padded, shapes.review_widths))):
+        rows = np.full(shapes.inference_rows(width), FILLER_ROW, np.int32)
+        yield gather_batch(split, rows, width, shapes.summary_width)
+
+
 def _inference_plan(split: Split, shapes: Shapes) -> Iterator[PlannedBatch]:
     # No row leaves its own bucket, so even its rounding is the same among any batch mates.
     widths = shapes.width_for(split.review.lengths)
     for width in shapes.review_widths:
-        size = max(1, shapes.batch_tokens // width) if shapes.batch_tokens else shapes.batch_size
-        for rows in _cut(np.flatnonzero(widths == width), size):
-            yield PlannedBatch(rows, width)
+        for rows in _cut(np.flatnonzero(widths == width), shapes.inference_rows(width)):
+            yield PlannedBatch(rows, shapes.padded(width))
 
 
 def _cut(rows: np.ndarray, batch_size: int) -> np.ndarray:

@@ -29,7 +29,8 @@ class Explainer:
         [(record, prediction)] = self._predictor.stream([record])
         split, shapes = encode_split(self._run.vocabulary, [record]), self._run.shapes
         [width] = shapes.width_for(split.review.lengths)
-        batch = gather_batch(split, np.zeros(1, np.int32), width, shapes.summary_width)
+        only_row = np.zeros(1, np.int32)
+        batch = gather_batch(split, only_row, shapes.padded(width), shapes.summary_width)
         attention = jax.device_get(self._attention(batch))
         model = self._run.model.config.name
         if not attention:

@@ -1,5 +1,6 @@
 """A run's best checkpoint, or an export, with its model."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable
@@ -11,12 +12,15 @@ from revsum_jax.batch import Batch
 from revsum_jax.cache import cache_key
 from revsum_jax.config import Config, RuntimeConfig
 from revsum_jax.config.fields import with_overrides
-from revsum_jax.data.plan import Shapes
+from revsum_jax.data.arrays import encode_split
+from revsum_jax.data.plan import Shapes, empty_batches
+from revsum_jax.data.records import Review
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import BACKENDS
-from revsum_jax.models import Tree, build_model, initial_params
+from revsum_jax.layers.bilstm import panels_for
+from revsum_jax.models import Tree, build_model, initial_params, model_class
 from revsum_jax.models.compute import compute_for, resolve_runtime
+from revsum_jax.models.regressors import Regressor
 from revsum_jax.runs.checksums import checksum
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.runs.weights import load_params
@@ -46,9 +50,12 @@ class LoadedRun:
             compute_for(_runtime_here(config)),
             vocabulary.architecture,
         )
+        self.shapes = self.shapes._replace(one_width=self.model.padding_is_free)
         like = jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))
         self.step, params = load_params(folder, like)
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
+        lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
+        self.variables |= lay_out(self.variables["params"])
 
     def compiled(self, method: str, *, every_device: bool = False) -> Callable[[Batch], Any]:
         """One of the model's methods, compiled once for each shape of batch.
@@ -65,6 +72,12 @@ class LoadedRun:
         turns = itertools.cycle(copies)
         return lambda batch: forward(next(turns), batch)
 
+    def warm_up(self, forward: Callable[[Batch], Any]) -> None:
+        """Compiles `forward` for every shape now, so that no later call stalls."""
+        split = encode_split(self.vocabulary, [Review("", "")])
+        for batch in empty_batches(split, self.shapes):
+            jax.block_until_ready(forward(batch))
+
     def digest(self) -> str:
         """Changes whenever the outputs would, wherever the folder is."""
         weights = checksum(jax.device_get(self.variables["params"]))
@@ -72,8 +85,9 @@ class LoadedRun:
 
 
 def _runtime_here(config: Config) -> RuntimeConfig:
-    """The run's own settings, but for a back end that this machine lacks."""
-    device, runtime = jax.local_devices()[0], config.runtime
-    if not BACKENDS[runtime.lstm].obstacle(device, config.model.hidden_size, runtime.precision):
-        return runtime
-    return resolve_runtime(with_overrides(config, {"runtime.lstm": "auto"}), device)
+    """The best that this machine has, whatever the run was trained on."""
+    # DecSum takes the logarithm of tiny differences between a regressor's answers.
+    exact = issubclass(model_class(config.model.name), Regressor)
+    precision = "float32" if exact and config.runtime.precision == "float32" else "auto"
+    best = with_overrides(config, {"runtime.lstm": "auto", "runtime.precision": precision})
+    return resolve_runtime(best, jax.local_devices()[0])

@@ -2,20 +2,23 @@
 
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
 
 from revsum_jax.batch import Batch, Tokens
 from revsum_jax.inference.predictor import Predictor
-from revsum_jax.kernels import Inputs, LSTMWeights, scan
-from revsum_jax.kernels.interface import as_array
-from revsum_jax.layers.bilstm import Compute
+from revsum_jax.kernels import scan
+from revsum_jax.layers.bilstm import PANELS, Compute
 
 
 def portable_program(predictor: Predictor) -> bytes:
     """From (review ids, lengths, summary ids, lengths) to probabilities. It holds the weights."""
     run, vocabulary = predictor.run, predictor.run.vocabulary
-    model = run.model.clone(compute=Compute(_plain_scan, run.model.compute.dtype))
-    variables = jax.device_get(run.variables)
+    # The other back ends need their hardware or library, and the program is for any machine.
+    model = run.model.clone(
+        compute=Compute(scan.bilstm, jnp.dtype(run.manifest.config.runtime.precision))
+    )
+    variables = jax.device_get(
+        {name: tree for name, tree in run.variables.items() if name != PANELS}
+    )
 
     def probabilities(*texts: jax.Array) -> jax.Array:
         zeros = jnp.zeros_like(texts[1])
@@ -30,10 +33,3 @@ def portable_program(predictor: Predictor) -> bytes:
     return bytes(
         exporter(*(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes)).serialize()
     )
-
-
-def _plain_scan(
-    inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
-) -> jax.Array:
-    """Finding repeated tokens needs fixed shapes, and the other back ends need their hardware."""
-    return scan.bilstm(as_array(inputs), lengths, weights, dtype)

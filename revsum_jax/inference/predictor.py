@@ -1,5 +1,6 @@
 """Rates reviews with a run's best checkpoint."""
 
+import functools
 import logging
 from collections.abc import Iterable, Iterator
 
@@ -44,14 +45,20 @@ class Predictor:
             )
         self.run, self._summarizer, self._replace = run, summarizer, replace
         self._forward, self.temperature = run.compiled("predict"), _temperature(run)
+        self._warm_up = functools.cache(functools.partial(run.warm_up, self._forward))
 
     def predict(self, reviews: Texts, summaries: Texts | None = None) -> list[Prediction]:
         """One `{"rating", "expected_rating", "probabilities"}` per review, in order.
 
         Texts are cleaned as in training. Any of them may be None or empty, and `summaries` may be
         left out. Where the summarizer wrote the summary, it is under "generated_summary".
+        The first call compiles for texts of every length.
         """
-        return [prediction for _, prediction in self.stream(as_records(reviews, summaries))]
+        records = as_records(reviews, summaries)
+        self._warm_up()
+        if self._summarizer:
+            self._summarizer.warm_up()
+        return [prediction for _, prediction in self.stream(records)]
 
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, Prediction]]:
         """Each cleaned review as the model read it, with its prediction."""

@@ -1,5 +1,6 @@
 """Writes reviews' summaries with a run's best checkpoint."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 from revsum_jax.data.arrays import encode_split
@@ -23,10 +24,13 @@ class Summarizer:
         assert isinstance(run.vocabulary.tokenizer, SubwordTokenizer)
         self.run, self._tokenizer = run, run.vocabulary.tokenizer
         self._forward = run.compiled("summarize")
+        self.warm_up = functools.cache(functools.partial(run.warm_up, self._forward))
 
     def summarize(self, reviews: Texts) -> list[str]:
         """One summary per review, in order. That of an empty review, or of None, is empty."""
-        return [summary for _, summary in self.stream(as_records(reviews))]
+        records = as_records(reviews)
+        self.warm_up()
+        return [summary for _, summary in self.stream(records)]
 
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, str]]:
         """Each cleaned review with a summary written from its text alone."""

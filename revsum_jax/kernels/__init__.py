@@ -6,7 +6,10 @@ from typing import NamedTuple
 import jax
 
 from revsum_jax.kernels import cudnn, fused, fused_gpu, fused_tpu, reference, scan
-from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights
+from revsum_jax.kernels.cpu import library
+from revsum_jax.kernels.cpu import lstm as native
+from revsum_jax.kernels.cpu.packed import Packed
+from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights, States
 
 
 class Backend(NamedTuple):
@@ -23,7 +26,15 @@ class Backend(NamedTuple):
         return self.unmet_need(hidden, precision)
 
 
+def _native_need(hidden: int, precision: str) -> str | None:
+    reason = library.unavailable_because()
+    return reason and f"its C++ library, but {reason}"
+
+
 BACKENDS = {
+    "native": Backend(
+        native.bilstm, lambda device: device.platform == "cpu", "a CPU", _native_need
+    ),
     "scan": Backend(scan.bilstm),
     "cudnn": Backend(cudnn.bilstm, cudnn.is_available, "an NVIDIA GPU"),
     "fused_gpu": Backend(
@@ -33,4 +44,13 @@ BACKENDS = {
     "reference": Backend(reference.bilstm),
 }
 
-__all__ = ["BACKENDS", "Backend", "BiLSTMFunction", "Inputs", "LSTMWeights", "Lookup"]
+__all__ = [
+    "BACKENDS",
+    "Backend",
+    "BiLSTMFunction",
+    "Inputs",
+    "LSTMWeights",
+    "Lookup",
+    "Packed",
+    "States",
+]

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from revsum_jax.kernels import reference
-from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights
+from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights, as_array
 
 # Relative to each array's largest reference value. bfloat16 rounds an operand by up to 2**-8.
 TOLERANCES = {"float32": 1e-4, "bfloat16": 2e-2}
@@ -42,7 +42,7 @@ def outputs_and_gradients(
     @jax.jit
     def run(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights) -> dict[str, jax.Array]:
         dtype = jnp.dtype(precision)
-        outputs, vjp = jax.vjp(lambda x, w: lstm(x, lengths, w, dtype), inputs, weights)
+        outputs, vjp = jax.vjp(lambda x, w: as_array(lstm(x, lengths, w, dtype)), inputs, weights)
         # Varied, and not zero on padding, where it must be ignored.
         d_outputs = jnp.cos(jnp.arange(outputs.size, dtype=jnp.float32)).reshape(outputs.shape)
         d_inputs, d_weights = vjp(d_outputs)

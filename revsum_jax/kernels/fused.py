@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
-from revsum_jax.kernels.products import affine_gradients, product, transpose
+from revsum_jax.kernels.products import affine_gradients, product
 
 Ref = Any  # A kernel's view of an array or a barrier.
 
@@ -79,7 +79,7 @@ def _backward(
         ),
         bias=d_bias.reshape(2, -1),
     )
-    return product(d_projected, transpose(side_by_side)), None, d_weights
+    return product(d_projected, side_by_side.T), None, d_weights
 
 
 _bilstm.defvjp(_forward, _backward)

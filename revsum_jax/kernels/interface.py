@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+from revsum_jax.kernels.cpu.packed import Packed
+
 
 class LSTMWeights(NamedTuple):
     """Float32 weights, forward direction first. The gates are input, forget, candidate, output."""
@@ -26,10 +28,14 @@ class Lookup(NamedTuple):
         return (*self.ids.shape, self.table.shape[1])
 
 
-Inputs = jax.Array | Lookup
+# Each stands for float32[time, batch, features], and `as_array` gives that.
+States = jax.Array | Packed
+Inputs = States | Lookup
 
 
 def as_array(inputs: Inputs) -> jax.Array:
+    if isinstance(inputs, Packed):
+        return inputs.padded()
     if not isinstance(inputs, Lookup):
         return inputs
     # Plain indexing would clamp an id past the table's end. NaN stops the run instead.
@@ -39,7 +45,7 @@ def as_array(inputs: Inputs) -> jax.Array:
 class BiLSTMFunction(Protocol):
     def __call__(
         self, inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike
-    ) -> jax.Array:
+    ) -> States:
         """Equation 1: each token's forward and backward states, side by side.
 
         Args:

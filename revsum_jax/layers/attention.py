@@ -7,8 +7,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from revsum_jax.kernels import Packed, States
+from revsum_jax.kernels.cpu.attention import Sublayer, attend
+from revsum_jax.kernels.dropout import Mask
+from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.masking import softmax_over_time
+
+_EPSILON = 1e-12
 
 
 class AttentionInference(nn.Module):
@@ -26,13 +32,13 @@ class AttentionInference(nn.Module):
     @nn.compact
     def __call__(
         self,
-        states: jax.Array,
+        states: States,
         lengths: jax.Array,
         guide: jax.Array,
         rows: jax.Array,
         *,
         train: bool,
-    ) -> tuple[jax.Array, jax.Array]:
+    ) -> tuple[States, jax.Array]:
         """Refines float32[time, batch, width] states by a float32[batch, width] guide.
 
         Returns the new states, and the float32[time, batch, heads] attention.
@@ -50,6 +56,9 @@ class AttentionInference(nn.Module):
         keys = jnp.einsum("bw,whd->bhd", guide, key_weights)
         values = jnp.einsum("bw,whd->bhd", guide, value_weights)
         probes = jnp.einsum("whd,bhd->bhw", query_weights, keys)
+        if isinstance(states, Packed) and self.residual == "states":
+            return self._natively(states, probes * head_width**-0.5, values, rows, train=train)
+        states = as_array(states)
         scores = jnp.einsum("tbw,bhw->tbh", states, probes) * head_width**-0.5
         attention = softmax_over_time(scores, lengths)
         heads = jnp.einsum("tbh,bhd->tbhd", attention, values).reshape(states.shape)
@@ -58,5 +67,25 @@ class AttentionInference(nn.Module):
         if self.residual == "query":
             states = states @ query_weights.reshape(width, width)
         heads = RowDropout(self.dropout, name="dropout")(heads, rows, train=train)
-        norm = nn.LayerNorm(epsilon=1e-12, use_fast_variance=False, name="norm")
+        norm = nn.LayerNorm(epsilon=_EPSILON, use_fast_variance=False, name="norm")
         return norm(states + heads), attention
+
+    @nn.nowrap
+    def _natively(
+        self, states: Packed, probes: jax.Array, values: jax.Array, rows: jax.Array, *, train: bool
+    ) -> tuple[Packed, jax.Array]:
+        """The rest of `__call__` as one kernel, with the same parameters and mask."""
+        _, batch, width = states.shape
+        sublayer = Sublayer(probes, values.reshape(batch, width), *_NormWeights(name="norm")(width))
+        mask = RowDropout(self.dropout, name="dropout").mask(rows, train=train)
+        refined, attention = attend(states, sublayer, _EPSILON, mask or Mask.keeping_all(batch))
+        return refined, attention.padded()
+
+
+class _NormWeights(nn.Module):
+    """Declares what `nn.LayerNorm` does."""
+
+    @nn.compact
+    def __call__(self, width: int) -> tuple[jax.Array, jax.Array]:
+        ones, zeros = nn.initializers.ones, nn.initializers.zeros
+        return self.param("scale", ones, (width,)), self.param("bias", zeros, (width,))

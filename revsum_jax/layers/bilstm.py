@@ -1,12 +1,17 @@
 """The sequence encoder (equation 1): the weights, handed to an LSTM back end."""
 
 import dataclasses
+from typing import Any
 
 import flax.linen as nn
 import jax
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import BiLSTMFunction, Inputs, LSTMWeights
+from revsum_jax.kernels import BiLSTMFunction, Inputs, LSTMWeights, States
+from revsum_jax.kernels.cpu import lstm as native
+
+PANELS = "panels"  # The collection that `panels_for` makes.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,13 +21,17 @@ class Compute:
     lstm: BiLSTMFunction
     dtype: DTypeLike
 
+    @property
+    def is_native(self) -> bool:
+        return self.lstm is native.bilstm
+
 
 class BiLSTM(nn.Module):
     hidden_size: int
     compute: Compute
 
     @nn.compact
-    def __call__(self, inputs: Inputs, lengths: jax.Array) -> jax.Array:
+    def __call__(self, inputs: Inputs, lengths: jax.Array) -> States:
         """[time, batch, features] to [time, batch, 2 * hidden_size], zero on padding."""
         gates = 4 * self.hidden_size
         bound = self.hidden_size**-0.5  # As the authors' PyTorch LSTM starts.
@@ -35,4 +44,20 @@ class BiLSTM(nn.Module):
             recurrent=self.param("recurrent", uniform, (2, self.hidden_size, gates)),
             bias=self.param("bias", uniform, (2, gates)),
         )
+        panels: native.Panels | None = self.get_variable(PANELS, "weights")
+        if panels:
+            return native.bilstm(inputs, lengths, weights, self.compute.dtype, panels)
         return self.compute.lstm(inputs, lengths, weights, self.compute.dtype)
+
+
+def panels_for(compute: Compute, params: dict[str, Any]) -> dict[str, Any]:
+    """More variables, for while `params` stay the same: each LSTM's weights, laid out once."""
+    if not compute.is_native:
+        return {}
+    nodes = flatten_dict(params, is_leaf=lambda _, node: set(node) == set(LSTMWeights._fields))
+    panels = {
+        (*path, "weights"): native.Panels.of(LSTMWeights(**node), compute.dtype)
+        for path, node in nodes.items()
+        if isinstance(node, dict)
+    }
+    return {PANELS: unflatten_dict(panels)}

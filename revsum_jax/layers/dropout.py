@@ -1,10 +1,14 @@
 """Dropout whose mask belongs to the review, not to its place in a batch."""
 
+from typing import TypeVar, cast
+
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
-_LEVELS = 2**16
+from revsum_jax.kernels import Packed
+from revsum_jax.kernels.dropout import Mask, dropped
+
+Form = TypeVar("Form", bound=jax.Array | Packed)
 
 
 class RowDropout(nn.Module):
@@ -15,18 +19,14 @@ class RowDropout(nn.Module):
 
     rate: float
 
-    @nn.compact
-    def __call__(self, states: jax.Array, rows: jax.Array, *, train: bool) -> jax.Array:
+    def __call__(self, states: Form, rows: jax.Array, *, train: bool) -> Form:
         """Drops from float32[time, batch, features], given int32[batch] row indices."""
-        if not train or self.rate == 0:
+        mask = self.mask(rows, train=train)
+        if mask is None:
             return states
-        time, _, features = states.shape
-        key = self.make_rng("dropout")
+        return cast(
+            Form, states.dropped(mask) if isinstance(states, Packed) else dropped(states, mask)
+        )
 
-        def draw(row: jax.Array) -> jax.Array:
-            # Every Threefry call costs the same, so cut each 32-bit result into two draws.
-            words = jax.random.bits(jax.random.fold_in(key, row), (time, (features + 1) // 2))
-            return jnp.concatenate([words // _LEVELS, words % _LEVELS], axis=-1)[:, :features]
-
-        keep = jax.vmap(draw, out_axes=1)(rows) >= round(self.rate * _LEVELS)
-        return jnp.where(keep, states / (1 - self.rate), 0)
+    def mask(self, rows: jax.Array, *, train: bool) -> Mask | None:
+        return Mask.draw(self.make_rng("dropout"), rows, self.rate) if train and self.rate else None

@@ -3,6 +3,8 @@
 import jax
 import jax.numpy as jnp
 
+from revsum_jax.kernels import Packed, States
+
 # Stands for log 0. With -inf, a row of nothing but padding would give NaN.
 IMPOSSIBLE = -1e30
 
@@ -12,20 +14,22 @@ def real_positions(states: jax.Array, lengths: jax.Array) -> jax.Array:
     return (jnp.arange(states.shape[0])[:, None] < lengths)[..., None]
 
 
-def sum_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
+def sum_pool(states: States, lengths: jax.Array) -> jax.Array:
     """[time, batch, features] to [batch, features]."""
+    if isinstance(states, Packed):
+        return states.sum_over_time()
     real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(states.shape[0], -1)
     # As a product, since a CPU sums over a leading axis many times slower.
     total = jnp.dot(jnp.ones((1, states.shape[0])), real_states, precision="highest")
     return total.reshape(states.shape[1:])
 
 
-def average_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
+def average_pool(states: States, lengths: jax.Array) -> jax.Array:
     """[time, batch, features] to [batch, features]. An empty text gives zeros."""
     return average_pool_together((states, lengths))
 
 
-def average_pool_together(*sequences: tuple[jax.Array, jax.Array]) -> jax.Array:
+def average_pool_together(*sequences: tuple[States, jax.Array]) -> jax.Array:
     """The average of several (states, lengths), as if they were joined along time."""
     total = sum(sum_pool(states, lengths) for states, lengths in sequences)
     return total / jnp.maximum(sum(lengths for _, lengths in sequences), 1)[:, None]

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from revsum_jax.batch import Tokens
-from revsum_jax.kernels.products import affine
+from revsum_jax.kernels.affine import affine
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.masking import real_positions

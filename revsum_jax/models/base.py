@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from revsum_jax.batch import STARS, UNRATED, Batch, Tokens
 from revsum_jax.config import ModelConfig
-from revsum_jax.kernels import Inputs
+from revsum_jax.kernels import Inputs, States
 from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.bilstm import BiLSTM, Compute
 from revsum_jax.layers.dropout import RowDropout
@@ -61,6 +61,11 @@ class Model(nn.Module):
             return self.architecture.layers
         return self.config.layers or self.default_layers
 
+    @property
+    def padding_is_free(self) -> bool:
+        """Whether a batch takes as long at any width, so that one compiled program serves all."""
+        return False
+
     def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
         """In training mode."""
         raise NotImplementedError
@@ -75,7 +80,7 @@ class Model(nn.Module):
 
     def bilstm(
         self, name: str, inputs: Inputs, lengths: jax.Array, batch: Batch, *, train: bool
-    ) -> jax.Array:
+    ) -> States:
         """Equation 1, then dropout."""
         states = BiLSTM(self.config.hidden_size, self.compute, name=name)(inputs, lengths)
         dropout = RowDropout(self.config.dropout, name=f"{name}_dropout")

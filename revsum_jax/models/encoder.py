@@ -37,8 +37,8 @@ class EncoderClassifier(Classifier):
 
         over_summary = sum_pool(states, lengths) - sum_pool(states, first_lengths)
         guide = over_summary / (lengths - first_lengths)[:, None]
-        states, weights = AttentionInference(  # Equations 3 and 4.
+        refined, weights = AttentionInference(  # Equations 3 and 4.
             config.heads, config.dropout, config.residual, name="attention_0"
         )(states, first_lengths, guide, rows, train=train)
-        logits = self.classify(average_pool(states, first_lengths))
+        logits = self.classify(average_pool(refined, first_lengths))
         return Rating(logits, {("top layer", "review"): weights[1:]})

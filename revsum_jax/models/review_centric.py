@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from revsum_jax.batch import Batch
 from revsum_jax.kernels import Inputs
+from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.attention import AttentionInference
 from revsum_jax.layers.masking import average_pool
 from revsum_jax.models.base import Classifier, Rating, Text, tokens_of
@@ -17,6 +18,11 @@ class ReviewCentric(Classifier):
     guide: Text = "summary"
 
     default_layers = 2
+
+    @property
+    def padding_is_free(self) -> bool:
+        as_in_paper = self.config.residual == "states" and not self.config.project_between_layers
+        return self.compute.is_native and as_in_paper
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
@@ -31,7 +37,8 @@ class ReviewCentric(Classifier):
         attention = {}
         for layer in range(self.layers):
             if layer > 0 and config.project_between_layers:
-                inputs = nn.Dense(self.embedding.features, name=f"projection_{layer}")(inputs)
+                project = nn.Dense(self.embedding.features, name=f"projection_{layer}")
+                inputs = project(as_array(inputs))
             states = self.bilstm(f"{self.centre}_lstm_{layer}", inputs, lengths, batch, train=train)
             states, weights = AttentionInference(  # Equations 3 and 4.
                 config.heads, config.dropout, config.residual, name=f"attention_{layer}"

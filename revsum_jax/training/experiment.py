@@ -16,7 +16,7 @@ import numpy as np
 from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.data.arrays import without_summaries
-from revsum_jax.data.plan import Shapes, TrainingPlan
+from revsum_jax.data.plan import Shapes, TrainingPlan, steps_per_epoch
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.models import Tree, check_model
@@ -91,9 +91,10 @@ def _train_and_score(
     config, corpus, data_name = prepared
     vocabulary, splits = corpus.vocabulary, corpus.splits
     shapes = Shapes.of(config.train.batch_size, config.data.buckets, vocabulary)
+    epoch_steps = steps_per_epoch(splits["train"], config.train.batch_size)
+    trainer = Trainer(config, parallel, compute_for(config.runtime), vocabulary, epoch_steps)
+    shapes = shapes._replace(one_width=trainer.model.padding_is_free)
     plan = TrainingPlan(splits["train"], shapes, config.seed, config.train.bucket_run)
-    compute = compute_for(config.runtime)
-    trainer = Trainer(config, parallel, compute, vocabulary, plan.steps_per_epoch)
     if trainer.model.needs_summaries and not all(s.summary.lengths.any() for s in splits.values()):
         raise UserError(f"{config.model.name} learns from summaries, and {data_name} lacks them.")
     task, dev, test = task_for(config, vocabulary), corpus.held_out("dev"), corpus.held_out("test")
@@ -106,7 +107,7 @@ def _train_and_score(
         return task.scores(outputs, dev)
 
     state = _latest_state(config, vocabulary, trainer, folder)
-    steps = range(int(state.step), _total_steps(config, plan.steps_per_epoch))
+    steps = range(int(state.step), _total_steps(config, epoch_steps))
     if steps:
         records = recording(folder, Manifest(config, corpus.digests), steps.start)
         with records if cluster.is_leader() else contextlib.nullcontext() as recorder:
@@ -141,14 +142,14 @@ def _train_and_score(
     return results
 
 
-def _total_steps(config: Config, steps_per_epoch: int) -> int:
-    total = config.train.max_steps or config.train.epochs * steps_per_epoch
+def _total_steps(config: Config, epoch_steps: int) -> int:
+    total = config.train.max_steps or config.train.epochs * epoch_steps
     decay_epochs = config.optimizer.decay_epochs
-    if decay_epochs and total > (decay_epochs + 0.5) * steps_per_epoch:
+    if decay_epochs and total > (decay_epochs + 0.5) * epoch_steps:
         logger.warning(
             "The learning rate reaches its floor at optimizer.decay_epochs=%g, of %.1f epochs.",
             decay_epochs,
-            total / steps_per_epoch,
+            total / epoch_steps,
         )
     return total
 

@@ -97,5 +97,5 @@ def _accumulated(sums: Callable[[Batch], Any], batch: Batch, microbatches: int) 
     return total
 
 
-def predict_batch(model: Model, params: Tree, constants: Constants, batch: Batch) -> Any:
-    return model.apply({"params": params, **constants.frozen}, batch, method="predict")
+def predict_batch(model: Model, variables: Tree, constants: Constants, batch: Batch) -> Any:
+    return model.apply(variables | constants.frozen, batch, method="predict")

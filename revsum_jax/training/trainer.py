@@ -1,6 +1,7 @@
 """A model, its optimiser and its devices, put together as compiled functions."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from revsum_jax.config import Config
 from revsum_jax.data.arrays import Split
 from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.vocabulary import Vocabulary
-from revsum_jax.layers.bilstm import Compute
+from revsum_jax.layers.bilstm import Compute, panels_for
 from revsum_jax.models import Tree, build_model, initial_params
 from revsum_jax.sharding import DataParallel, own_rows, place
 from revsum_jax.training.optimizer import build_optimizer
@@ -45,6 +46,9 @@ class Trainer:
             functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
         )
         self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
+        self._lay_out = jax.jit(
+            functools.partial(panels_for, compute), out_shardings=parallel.replicated
+        )
         self._forward = parallel.row_function(functools.partial(predict_batch, self.model))
 
     def fresh_params(self) -> Tree:
@@ -66,16 +70,20 @@ class Trainer:
         """
         return self._steps(state, (self.constants, self._on_device(count)), batches)
 
-    def forward(self, params: Tree, batch: Batch) -> jax.Array:
-        """The model's `predict`. Each host passes its own rows."""
-        return self._forward(params, self.constants, place(batch, self.parallel.by_row))
+    def forward(self, params: Tree) -> Callable[[Batch], jax.Array]:
+        """The model's `predict`. Each host passes it its own rows."""
+        variables = {"params": params} | self._lay_out(params)
+        return lambda batch: self._forward(
+            variables, self.constants, place(batch, self.parallel.by_row)
+        )
 
     def predict(self, params: Tree, split: Split, shapes: Shapes) -> np.ndarray:
         """The outputs for every review, the same on every host."""
         on_cpu = self.parallel.devices[0].platform == "cpu"
+        predict_rows = self.forward(params)
 
         def forward(batch: Batch) -> jax.Array:
-            outputs = self.parallel.to_every_device(self.forward(params, batch))
+            outputs = self.parallel.to_every_device(predict_rows(batch))
             # A CPU's devices share their threads, and a queue of collectives can deadlock them.
             return outputs.block_until_ready() if on_cpu else outputs
 

@@ -122,7 +122,49 @@ def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(task, tur
     assert (ours["compile_s"], padded["compile_s"], padded["step_ms"]) == (14, 7, 250 * 32)
     assert bucketed["precision"] == "bfloat16"
     assert f"{32 / MEAN_WIDTH:.2f}x" in formatting.benchmark(report)
-    assert turns[-10:] == 2 * ["flax_stock", "revsum", "flax_padded", "flax_stock", "revsum"]
+    assert turns[-8:] == 4 * ["flax_stock", "revsum"]
+
+
+def test_on_a_cpu_one_peer_is_held_at_a_time(task, turns, monkeypatch):
+    held, at_timings = set(), set()
+
+    class Counted(race.Isolated):
+        def call(self, method, *arguments):
+            held.add(self)
+            if method is timing.Timer.time_case:
+                at_timings.add(len(held))
+            return super().call(method, *arguments)
+
+        def close(self):
+            held.discard(self)
+
+    monkeypatch.setattr(race, "Isolated", Counted)
+    report = run_race(task, "flax_padded", "flax_stock")
+    assert (at_timings, held) == ({2}, set())
+    speedups = [result["our_speedup"] for result in report["results"]]
+    assert speedups == pytest.approx([1, 32 / MEAN_WIDTH, 1])
+
+
+def test_slow_steps_on_a_busy_machine_dont_choose_a_peers_precision(task, turns, monkeypatch):
+    time_steps, noise = timing._time, iter([9, 9])
+
+    def noisy(runner, case):
+        timed = time_steps(runner, case)
+        factor = next(noise, 1) if runner.variant.precision == "bfloat16" else 1
+        return timed._replace(step=factor * timed.step)
+
+    monkeypatch.setattr(timing, "_time", noisy)
+    timer = timing.Timer("flax_stock", task)
+    timer.compile_variants()
+    assert timer.fastest_variant().precision == "bfloat16"
+
+
+def test_torch_compile_is_tried_for_the_tuned_peers_only(task):
+    def compiled(name):
+        return {(v.lstm, v.precision) for v in variants_of(name, task) if v.torch_compile}
+
+    assert compiled("torch_tuned") == {("reversed", "bfloat16"), ("reversed", "float32")}
+    assert not compiled("torch_padded") | compiled("flax_stock")
 
 
 def test_a_failing_peer_is_reported_and_the_rest_go_on(task, turns):
@@ -212,10 +254,10 @@ def test_check_reports_the_errors_and_stops_at_a_wrong_lstm(task, turns, monkeyp
     hardware = race.find_hardware(task.config)
     rules = race.Rules(["revsum_scan"], rounds=1, check=True)
     report = race.race(hardware, task.workload, rules)
-    assert [result["lstm"] for result in report["results"]] == ["scan", "scan"]
+    assert [result["lstm"] for result in report["results"]] == ["native", "scan"]
     assert [check["passed"] for check in report["checks"]] == [True, True]
     assert "Error from the reference, second layer" in formatting.benchmark(report)
 
-    monkeypatch.setitem(BACKENDS, "scan", Backend(lambda *problem: 1.1 * scan.bilstm(*problem)))
-    with pytest.raises(UserError, match="scan LSTM disagrees with the reference"):
+    monkeypatch.setitem(BACKENDS, "native", Backend(lambda *problem: 1.1 * scan.bilstm(*problem)))
+    with pytest.raises(UserError, match="native LSTM disagrees with the reference"):
         race.race(hardware, task.workload, rules)

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import jax
@@ -8,9 +9,10 @@ import sentencepiece
 import revsum_jax
 from revsum_jax.errors import UserError
 from revsum_jax.inference import files, inputs
+from revsum_jax.kernels.cpu import library
 from revsum_jax.runs.checkpoints import Checkpoints
 from tests import equations
-from tests.support import amazon_rows, saved_trees, tiny_config, write_rows
+from tests.support import amazon_rows, random_batch, saved_trees, tiny_config, write_rows
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,41 @@ def test_a_result_is_the_same_alone_and_among_others(predictor):
     together = predictor.predict(reviews, summaries)
     for index in (0, 77, 149):
         assert predictor.predict([reviews[index]], [summaries[index]]) == [together[index]]
+
+
+@pytest.mark.parametrize("lstm", ["native", "scan"])
+def test_nothing_compiles_after_the_first_call(trained_run, lstm, caplog, monkeypatch):
+    if lstm == "scan":
+        monkeypatch.setattr(library, "unavailable_because", lambda: "this test has hidden them")
+    fresh = revsum_jax.load(trained_run, batch_size=3)
+    with jax.log_compiles():
+        fresh.predict(["good"])
+        assert caplog.text.count("Compiling jit(forward)") == {"native": 1, "scan": 2}[lstm]
+        caplog.clear()
+        for words in (0, 5, 25, 500):
+            fresh.predict(["good " * words])
+    assert "Compiling" not in caplog.text
+
+
+def test_weights_are_laid_out_once_and_not_on_each_call(predictor):
+    run = predictor.run
+    program = jax.make_jaxpr(run.compiled("predict"))(random_batch([3], [2]))
+    assert str(program).count("revsum_lstm_forward") == 2
+    assert "revsum_lstm_panels" not in str(program)
+
+
+def test_a_run_predicts_on_this_machines_best_whatever_it_trained_on(
+    predictor, trained_run, tmp_path
+):
+    run = shutil.copytree(trained_run, tmp_path / "run")
+    stored = json.loads((run / "run.json").read_text())
+    runtime = stored["config"]["runtime"]
+    other = {"float32": "bfloat16", "bfloat16": "float32"}[runtime["precision"]]
+    runtime.update(lstm="scan", precision=other)
+    (run / "run.json").write_text(json.dumps(stored))
+    moved = revsum_jax.load(run)
+    assert moved.run.model.compute.is_native
+    assert moved.predict(["The fit is poor."]) == predictor.predict(["The fit is poor."])
 
 
 def test_prediction_cleans_text_as_training_does(predictor):

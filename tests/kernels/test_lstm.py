@@ -6,6 +6,7 @@ import pytest
 
 from revsum_jax.bench.peers import flax_stock
 from revsum_jax.kernels import BACKENDS, reference, scan
+from revsum_jax.kernels.affine import affine
 from revsum_jax.kernels.check import (
     TOLERANCES,
     errors_from_reference,
@@ -17,7 +18,7 @@ from tests import equations
 pytestmark = pytest.mark.usefixtures("cudnn")
 
 SIZES = {"time": 7, "batch": 8, "features": 5, "hidden": 6}  # One row of each length, 0 to 7.
-UNFUSED = ["scan", "cudnn", "reference"]
+UNFUSED = ["native", "scan", "cudnn", "reference"]
 
 
 def test_reference_follows_the_equations():
@@ -32,24 +33,25 @@ def test_reference_follows_the_equations():
 
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("vocabulary", [None, 11], ids=["vectors", "lookup"])
-@pytest.mark.parametrize("name", ["scan", "cudnn", "flax_stock"])
+@pytest.mark.parametrize("name", ["native", "scan", "cudnn", "flax_stock"])
 def test_values_and_gradients_match_the_reference(name, vocabulary, precision):
     lstm = flax_stock.bilstm if name == "flax_stock" else BACKENDS[name].bilstm
     errors = errors_from_reference(lstm, precision, **SIZES, vocabulary=vocabulary)
     assert all(error <= TOLERANCES[precision] for error in errors.values()), errors
 
 
-@pytest.mark.parametrize("vocabulary", [5, 700, 50_000], ids=["repeats", "some", "distinct"])
-def test_scan_matches_the_reference_over_several_chunks(vocabulary):
-    sizes = {"time": 21, "batch": 130, "features": 4, "hidden": 3, "vocabulary": vocabulary}
-    errors = errors_from_reference(scan.bilstm, "float32", **sizes)
-    assert all(error <= TOLERANCES["float32"] for error in errors.values()), errors
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_a_transformers_dense_layer_has_autodiffs_gradients(on_cpu, monkeypatch):
+    if not on_cpu:
+        monkeypatch.setattr(jax.lax, "platform_dependent", lambda *x, cpu, default: default(*x))
+    inputs, _, weights = random_problem(time=21, batch=130, features=4, hidden=3)  # Three chunks.
 
+    def gradients(layer):
+        loss = jax.grad(lambda arguments: jnp.sin(layer(*arguments)).mean())
+        return jax.jit(loss)((inputs, weights.input[0], weights.bias[0]))
 
-def test_the_scans_accelerator_branches_match_the_reference(monkeypatch):
-    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *args, cpu, default: default(*args))
-    errors = errors_from_reference(scan.bilstm, "float32", **SIZES, vocabulary=11)
-    assert all(error <= TOLERANCES["float32"] for error in errors.values()), errors
+    actual = gradients(lambda *arguments: affine(jnp.float32, *arguments))
+    chex.assert_trees_all_close(actual, gradients(lambda x, w, b: x @ w + b), atol=1e-6)
 
 
 def test_an_id_past_the_table_spoils_its_own_row_alone():
@@ -59,9 +61,10 @@ def test_an_id_past_the_table_spoils_its_own_row_alone():
     np.testing.assert_array_equal(jnp.isnan(outputs).any(axis=(0, 2)), lengths > 3)
 
 
-def test_bfloat16_error_stays_small_over_a_long_text():
+@pytest.mark.parametrize("name", ["native", "scan"])
+def test_bfloat16_error_stays_small_over_a_long_text(name):
     sizes = {"time": 256, "batch": 3, "features": 32, "hidden": 32}
-    errors = errors_from_reference(scan.bilstm, "bfloat16", **sizes)
+    errors = errors_from_reference(BACKENDS[name].bilstm, "bfloat16", **sizes)
     assert all(1e-5 < error <= TOLERANCES["bfloat16"] for error in errors.values()), errors
 
 

@@ -5,11 +5,18 @@ import pytest
 
 from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS, Backend, scan
+from revsum_jax.kernels.cpu import library
 from revsum_jax.models import backend_choice
 from revsum_jax.models.compute import resolve_runtime
 from tests.support import tiny_config
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+@pytest.fixture(autouse=True)
+def without_native_kernels(monkeypatch):
+    """This CPU stands in for an accelerator."""
+    monkeypatch.setattr(library, "unavailable_because", lambda: "this test has hidden them")
 
 
 def chosen(**overrides):

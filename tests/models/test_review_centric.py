@@ -1,5 +1,6 @@
 import dataclasses
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from revsum_jax.batch import Tokens
 from revsum_jax.config import ModelConfig
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import scan
+from revsum_jax.kernels import BACKENDS, scan
 from revsum_jax.layers.bilstm import Compute
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.models import build_model, initial_params
@@ -37,9 +38,10 @@ def model_with_random_params(config, compute=FLOAT32):
     [{}, {"heads": 1, "layers": 3}, {"residual": "query"}, {"project_between_layers": True}],
     ids=str,
 )
-def test_matches_the_equations(options):
+@pytest.mark.parametrize("lstm", ["scan", "native"])
+def test_matches_the_equations(options, lstm):
     config = dataclasses.replace(SMALL, **options)
-    logits, params = model_with_random_params(config)
+    logits, params = model_with_random_params(config, Compute(BACKENDS[lstm].bilstm, jnp.float32))
     expected = equations.batch_probabilities(params, config, BATCH)
     np.testing.assert_allclose(jax.nn.softmax(logits(BATCH)), expected, atol=1e-5)
 
@@ -60,6 +62,14 @@ def test_batch_mates_and_padding_change_nothing_even_under_dropout():
     assert abs(logits(BATCH, key) - logits(BATCH, jax.random.key(2))).max() > 0.01
 
 
+def test_every_back_end_starts_from_the_same_parameters():
+    def start(compute):
+        return initial_params(build_model(SMALL, 30, None, compute)[0], jax.random.key(0))
+
+    native = Compute(BACKENDS["native"].bilstm, jnp.float32)
+    chex.assert_trees_all_equal(start(native), start(FLOAT32))
+
+
 def test_empty_texts_are_finite_but_an_id_past_the_table_is_not():
     logits, _ = model_with_random_params(SMALL)
     batch = random_batch([0, 0, 3, 3], [0, 2, 0, 2])
@@ -75,9 +85,11 @@ def test_dropout_has_its_rate_and_a_mask_per_row():
     kept = np.asarray(dropped > 0)
     assert kept[:, :2].mean() == pytest.approx(0.8, abs=0.01)
     np.testing.assert_array_equal(kept[:, 0], kept[:, 2])
-    # Independent: between rows, and between the two draws cut from each random word.
+    # Independent: between rows, and between features, and between positions.
     assert (kept[:, 0] & kept[:, 1]).mean() == pytest.approx(0.64, abs=0.02)
     assert (kept[:, :2, :25] & kept[:, :2, 26:]).mean() == pytest.approx(0.64, abs=0.02)
+    assert (kept[..., :-1] & kept[..., 1:]).mean() == pytest.approx(0.64, abs=0.02)
+    assert (kept[:-1] & kept[1:]).mean() == pytest.approx(0.64, abs=0.02)
 
 
 def test_the_papers_sizes_give_the_expected_parameter_count():

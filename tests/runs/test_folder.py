@@ -42,7 +42,7 @@ def test_format_1_keeps_its_names(trained_run):
     stored = json.loads((trained_run / "run.json").read_text())
     assert stored["format_version"] == 1
     assert stored["config"]["runtime"]["precision"] in ("float32", "bfloat16")
-    assert stored["config"]["runtime"]["lstm"] == "scan"
+    assert stored["config"]["runtime"]["lstm"] == "native"
 
     def names(tree):
         paths = (path for path, _ in jax.tree.leaves_with_path(tree))

@@ -50,6 +50,8 @@ def one_device_gradients():
     ("parallelism", "devices", "lstm"),
     [
         ("shard_map", 4, "scan"),
+        ("shard_map", 8, "native"),
+        ("pmap", 4, "native"),
         pytest.param("pmap", 4, "scan", marks=pytest.mark.slow),
         pytest.param("shard_map", 8, "reference", marks=pytest.mark.slow),
         pytest.param("shard_map", 2, "cudnn", marks=pytest.mark.slow),
@@ -86,8 +88,11 @@ def test_each_step_has_its_own_dropout():
     assert gradients(make_trainer(), BATCH, step=1)[1].loss != one_device_gradients()[1].loss
 
 
-def test_loss_and_gradients_match_the_equations():
-    trainer = make_trainer(model__dropout=0.0, model__layers=2, runtime__devices=2)
+@pytest.mark.parametrize("lstm", ["scan", "native"])
+def test_loss_and_gradients_match_the_equations(lstm):
+    trainer = make_trainer(
+        model__dropout=0.0, model__layers=2, runtime__devices=2, runtime__lstm=lstm
+    )
     actual, totals = gradients(trainer, BATCH)
     params = jax.tree.map(np.float64, jax.device_get(trainer.initial_state().params))
     loss = functools.partial(equations.summed_loss, config=trainer.model.config, batch=BATCH)

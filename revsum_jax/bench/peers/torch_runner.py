@@ -47,6 +47,8 @@ class TorchRunner:
             fused=tuned or None,
             capturable=variant.cuda_graphs,
         )
+        if variant.torch_compile:  # One program serves all widths.
+            self.model.compile(dynamic=True)
         self._step_for = functools.cache(self._build_step)
 
     def run(self, case: Case, steps: int) -> float:

@@ -1,0 +1,63 @@
+// Row-major matrices: views of XLA's buffers, and scratch memory.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <new>
+
+namespace revsum {
+
+using Index = std::int64_t;
+
+constexpr Index ceil_div(Index count, Index size) { return (count + size - 1) / size; }
+constexpr Index round_up(Index count, Index size) { return ceil_div(count, size) * size; }
+
+// Doesn't own its values. `matrix[row][column]` is one of them.
+template <class T>
+struct Matrix {
+  T* data = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index stride = columns;
+
+  T* operator[](Index row) const { return data + row * stride; }
+  operator Matrix<const T>() const { return {data, rows, columns, stride}; }
+  Matrix row_range(Index first, Index count) const {
+    return {(*this)[first], count, columns, stride};
+  }
+  Matrix column_range(Index first, Index count) const {
+    return {data + first, rows, count, stride};
+  }
+  void clear() const {
+    for (Index row = 0; row < rows; ++row) std::fill_n((*this)[row], columns, T{});
+  }
+};
+
+// Owns its values, which start undefined.
+template <class T>
+class Scratch : public Matrix<T> {
+ public:
+  Scratch(Index rows, Index columns)
+      : Matrix<T>{nullptr, rows, columns, stride_for(columns)},
+        memory_(static_cast<T*>(::operator new(rows* this->stride * sizeof(T), kAlignment))) {
+    this->data = memory_.get();
+  }
+
+ private:
+  static constexpr Index kCacheLine = 64;
+  static constexpr std::align_val_t kAlignment{kCacheLine};
+
+  // An odd number of cache lines, since rows a power of two apart compete for the same cache sets.
+  static Index stride_for(Index columns) {
+    constexpr Index per_line = kCacheLine / sizeof(T);
+    return (ceil_div(columns, per_line) | 1) * per_line;
+  }
+
+  struct Free {
+    void operator()(T* memory) const { ::operator delete(memory, kAlignment); }
+  };
+  std::unique_ptr<T, Free> memory_;
+};
+
+}  // namespace revsum
