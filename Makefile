@@ -5,7 +5,12 @@ BIN := $(VENV)/bin
 
 CPP := $(wildcard revsum_jax/kernels/cpu/cpp/*)
 
-.PHONY: install install-peers demo test test-slow test-native lint pins
+define build_kernels
+$(BIN)/cmake -S . -B $(1) --log-level=WARNING -DPython_EXECUTABLE=$(abspath $(BIN)/python) $(2)
+$(BIN)/cmake --build $(1) --parallel 2
+endef
+
+.PHONY: install install-peers demo test test-slow test-checked arm lint pins
 
 install: $(VENV)/.installed
 
@@ -35,11 +40,27 @@ test: install
 test-slow: install-peers
 	$(BIN)/pytest -n 2 -m slow
 
+# The kernels' tests again, on a build with AddressSanitizer and UBSan. Needs GCC on Linux.
+test-checked: install
+	$(call build_kernels,build/checked,-DREVSUM_CHECKED=ON -DCMAKE_CXX_COMPILER=g++)
+	$(BIN)/cmake --install build/checked --prefix build/checked
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONPATH=$(CURDIR)/build/checked \
+		$(BIN)/pytest -n 2 --capture=sys tests/kernels/native
+
+# Compiles the kernels for Arm, from any machine that has Debian's g++-aarch64-linux-gnu.
+arm: install
+	$(call build_kernels,build/arm,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS=-Werror)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/shellcheck .ci/run launch/*.sh
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
+	echo $(filter %.cc,$(CPP)) | xargs -n 1 -P 2 sh -c '$(BIN)/clang-tidy --quiet "$$1" -- -std=c++20 \
+		-fopenmp-simd -isystem "$$0"' "$$($(BIN)/python -c 'import jax; print(jax.ffi.include_dir())')"
 
 # Needs uv. The pins carry markers for every supported Python and platform.
 pins:

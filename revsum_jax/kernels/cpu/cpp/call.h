@@ -20,11 +20,12 @@ namespace revsum {
 enum class Type : std::uint8_t { kOther, kFloat, kBFloat16, kInt32, kUint32 };
 
 template <class T>
-constexpr Type kTypeOf = std::is_same_v<T, float>           ? Type::kFloat
-                         : std::is_same_v<T, BFloat16>      ? Type::kBFloat16
-                         : std::is_same_v<T, std::int32_t>  ? Type::kInt32
-                         : std::is_same_v<T, std::uint32_t> ? Type::kUint32
-                                                            : Type::kOther;
+constexpr Type type_of() {
+  if (std::is_same_v<T, float>) return Type::kFloat;
+  if (std::is_same_v<T, BFloat16>) return Type::kBFloat16;
+  if (std::is_same_v<T, std::int32_t>) return Type::kInt32;
+  return std::is_same_v<T, std::uint32_t> ? Type::kUint32 : Type::kOther;
+}
 
 struct Buffer {
   Type type;
@@ -47,12 +48,12 @@ class Call {
   // The next argument. Its last axis makes the columns, and the others the rows.
   template <class T>
   Matrix<const T> argument(std::string_view name, Shape shape) {
-    return as_matrix<const T>(arguments_.take(name, kTypeOf<T>, shape));
+    return as_matrix<const T>(arguments_.take(name, type_of<T>(), shape));
   }
 
   template <class T>
   Matrix<T> result(std::string_view name, Shape shape) {
-    return as_matrix<T>(results_.take(name, kTypeOf<T>, shape));
+    return as_matrix<T>(results_.take(name, type_of<T>(), shape));
   }
 
   bool has_argument() const { return arguments_.next < arguments_.all.size(); }

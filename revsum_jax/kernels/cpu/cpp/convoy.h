@@ -13,6 +13,13 @@ namespace revsum {
 
 constexpr Index kDirections = 2;
 
+// One direction's weights, from both's.
+template <class T>
+Matrix<T> half(Index direction, Matrix<T> both) {
+  const Index rows = both.rows / kDirections;
+  return both.row_range(direction * rows, rows);
+}
+
 class Convoy {
  public:
   // `members` are not empty, and the longest come first.
@@ -43,7 +50,7 @@ class Convoy {
 // Takes every text through `task` once in each direction.
 template <class Task>
 void for_each_convoy(const Texts& texts, const Threads& threads, const Task& task) {
-  constexpr Index kMostTexts = 128;  // With more, a step's sums would outgrow the cache.
+  constexpr Index kMostTexts = 64;  // With more, a step's sums would outgrow the cache.
   std::vector<Index> order;
   for (Index text = 0; text < texts.count(); ++text) {
     if (texts.length(text) > 0) order.push_back(text);

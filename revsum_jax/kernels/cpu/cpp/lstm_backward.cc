@@ -2,41 +2,21 @@
 // products over all tokens.
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <vector>
 
 #include "cell.h"
 #include "convoy.h"
 #include "kernels.h"
 #include "lstm_inputs.h"
+#include "outer_sum.h"
 #include "product.h"
 #include "texts.h"
 
 namespace revsum {
 namespace {
 
-// Tokens in one product of the weights' gradient. It decides the rounding, so it is fixed.
-constexpr Index kOuterTokens = 256;
 // Tokens in one product of the inputs' gradient.
 constexpr Index kChunkTokens = 24 * kTileRows;
-
-// result = the sum of the outer products of `left_at(i)` and `right_at(i)`, for i below `count`.
-template <class T, class LeftAt, class RightAt>
-void sum_outer_products(Index count, const LeftAt& left_at, const RightAt& right_at,
-                        Matrix<float> result) {
-  const auto strips = room_for_strips<kTileRows, T>(kOuterTokens, result.rows);
-  const auto panels = room_for_strips<kTileColumns, T>(kOuterTokens, result.columns);
-  const auto sums = room_for_sums(result.rows, result.columns);
-  for (Index first = 0; first < count; first += kOuterTokens) {
-    const Index depth = std::min(kOuterTokens, count - first);
-    cut_into_strips<kTileRows, T>(
-        depth, result.rows, [&](Index k) { return left_at(first + k); }, strips);
-    cut_into_strips<kTileColumns, T>(
-        depth, result.columns, [&](Index k) { return right_at(first + k); }, panels);
-    add_transposed_product<T>(strips, depth, panels, sums);
-  }
-  for (Index row = 0; row < result.rows; ++row) convert(sums[row], result.columns, result[row]);
-}
 
 template <class T>
 class Backward {
@@ -61,38 +41,37 @@ class Backward {
             call.result<float>("d_recurrent_weights", {kDirections, units_, gates_})),
         d_bias_(call.result<float>("d_bias", {kDirections, gates_})),
         d_projected_(inputs_.looked_up() ? inputs_.count() : 0, kDirections * gates_) {
-    require(input_weights_.columns == gates_, "input_weights must have four columns a unit");
+    require(units_ > 0 && input_weights_.columns == gates_,
+            "input_weights must have four columns a unit");
     if (call.has_result()) d_vectors_ = call.result<float>("d_inputs", {vectors_.rows, features_});
   }
 
   void run(const Threads& threads) const {
     const Panels recurrent = transposed(recurrent_weights_, threads);
-    for_each_convoy(texts_, threads, [&](const Convoy& convoy) {
-      recur(convoy, *recurrent.at(convoy.direction()));
-    });
+    for_each_convoy(texts_, threads,
+                    [&](const Convoy& convoy) { recur(convoy, recurrent.at(convoy.direction())); });
 
     const Index parts = ceil_div(threads.count(), kDirections);
-    const Index part_size = round_up(ceil_div(std::max<Index>(gates_, 1), parts), kTileColumns);
+    const Index part_size = round_up(ceil_div(gates_, parts), kTileColumns);
     threads.for_each(ceil_div(gates_, part_size) * kDirections, [&](Index task) {
       const Index first = task / kDirections * part_size;
       weight_gradients(task % kDirections, first, std::min(part_size, gates_ - first));
     });
 
-    if (!d_vectors_) return;
-    if (inputs_.looked_up()) d_vectors_->clear();
+    if (d_vectors_.rows == 0) return;
+    if (inputs_.looked_up()) d_vectors_.clear();
     const Panels input = transposed(input_weights_, threads);
     threads.for_each(ceil_div(inputs_.count(), kChunkTokens),
-                     [&](Index task) { input_gradients(task * kChunkTokens, input, *d_vectors_); });
+                     [&](Index task) { input_gradients(task * kChunkTokens, input); });
   }
 
  private:
-  using Panels = std::array<std::optional<Scratch<T>>, kDirections>;
+  using Panels = std::array<Scratch<T>, kDirections>;
 
   static Panels transposed(Matrix<const float> both, const Threads& threads) {
     Panels panels;
-    const Index rows = both.rows / kDirections;
     threads.for_each(kDirections, [&](Index direction) {
-      panels.at(direction) = transposed_panels<T>(both.row_range(direction * rows, rows));
+      panels.at(direction) = transposed_panels<T>(half(direction, both));
     });
     return panels;
   }
@@ -120,41 +99,49 @@ class Backward {
   // For `count` of one direction's gates.
   void weight_gradients(Index direction, Index first, Index count) const {
     const Index at_gate = direction * gates_ + first;
-    const auto d_sums = d_sums_.column_range(at_gate, count);
+    const auto d_sums = d_sums_.row_range(0, texts_.tokens()).column_range(at_gate, count);
+    const auto d_projected = d_projected_.column_range(at_gate, count);
     const auto own = [&](Matrix<float> both) {
-      const Index rows = both.rows / kDirections;
-      return both.row_range(direction * rows, rows).column_range(first, count);
+      return half(direction, both).column_range(first, count);
     };
-
-    // Each pair of neighbouring tokens: one's state went into the other's sums.
-    std::vector<Index> earlier;
-    for (Index text = 0; text < texts_.count(); ++text) {
-      for (Index t = 0; t + 1 < texts_.length(text); ++t) earlier.push_back(texts_.start(text) + t);
-    }
-    sum_outer_products<T>(
-        std::ssize(earlier),
-        [&](Index i) { return states_[earlier[i] + direction] + direction * units_; },
-        [&](Index i) { return d_sums[earlier[i] + 1 - direction]; }, own(d_recurrent_weights_));
-
+    const OuterSum<T> d_input(own(d_input_weights_)), d_recurrent(own(d_recurrent_weights_));
     const auto d_bias = own(d_bias_);
     d_bias.clear();
-    const auto with_inputs = [&](auto d_projected) {
-      const auto summed_into_bias = [&](Index i) { return d_projected[i]; };
-      for (Index i = 0; i < inputs_.count(); ++i) add_scaled(1, d_projected[i], count, d_bias.data);
-      sum_outer_products<T>(
-          inputs_.count(), [&](Index i) { return inputs_[i]; }, summed_into_bias,
-          own(d_input_weights_));
-    };
-    if (!inputs_.looked_up()) return with_inputs(d_sums);
-    const auto d_projected = d_projected_.column_range(at_gate, count);
     d_projected.clear();
-    for (Index token = 0; token < texts_.tokens(); ++token) {
-      add_scaled(1, d_sums[token], count, d_projected[inputs_.place(token)]);
+
+    const std::vector<float> zeros(units_);
+    const auto previous = previous_states(direction, zeros.data());
+    OuterChunk<T> chunk(count);
+    for (Index top = 0; top < d_sums.rows; top += kOuterChunk) {
+      chunk.take(d_sums, top);
+      for (Index token = top; token < top + chunk.size(); ++token) {
+        add_scaled(1, d_sums[token], count, d_bias.data);
+        if (inputs_.looked_up())
+          add_scaled(1, d_sums[token], count, d_projected[inputs_.place(token)]);
+      }
+      d_recurrent.add([&](Index k) { return previous[top + k]; }, chunk);
+      if (!inputs_.looked_up()) d_input.add([&](Index k) { return inputs_[top + k]; }, chunk);
     }
-    with_inputs(d_projected);
+    for (Index top = 0; top < d_projected.rows; top += kOuterChunk) {
+      chunk.take(d_projected, top);
+      d_input.add([&](Index k) { return inputs_[top + k]; }, chunk);
+    }
+    d_input.finish();
+    d_recurrent.finish();
   }
 
-  void input_gradients(Index first, const Panels& input, Matrix<float> d_vectors) const {
+  // For each token, the state that went into its sums.
+  std::vector<const float*> previous_states(Index direction, const float* at_start) const {
+    std::vector<const float*> previous(texts_.tokens(), at_start);
+    for (Index text = 0; text < texts_.count(); ++text) {
+      for (Index token = texts_.start(text); token + 1 < texts_.start(text + 1); ++token) {
+        previous[token + 1 - direction] = states_[token + direction] + direction * units_;
+      }
+    }
+    return previous;
+  }
+
+  void input_gradients(Index first, const Panels& input) const {
     const Index count = std::min(kChunkTokens, inputs_.count() - first);
     const auto left = room_for_rows<T>(count, gates_);
     const auto sums = room_for_sums(count, features_);
@@ -166,10 +153,10 @@ class Backward {
           convert(d_sums_[first + row] + direction * gates_, gates_, left[row]);
         }
       }
-      add_product<T>(left, *input.at(direction), sums);
+      add_product<T>(left, input.at(direction), sums);
     }
     for (Index row = 0; row < count; ++row) {
-      convert(sums[row], features_, d_vectors[inputs_.row(first + row)]);
+      convert(sums[row], features_, d_vectors_[inputs_.row(first + row)]);
     }
   }
 
@@ -190,7 +177,7 @@ class Backward {
   Matrix<float> d_input_weights_;
   Matrix<float> d_recurrent_weights_;
   Matrix<float> d_bias_;
-  std::optional<Matrix<float>> d_vectors_;  // A frozen table has none.
+  Matrix<float> d_vectors_;  // Empty for a frozen table.
 
   Scratch<float> d_projected_;  // `d_sums_`, summed for each distinct token.
 };

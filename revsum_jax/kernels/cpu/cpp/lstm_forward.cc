@@ -23,8 +23,8 @@ constexpr Index panel_columns(Index gates) { return round_up(gates, 64); }
 
 template <class T>
 Matrix<T> panels_of(Index direction, Matrix<T> both) {
-  const Index depth = both.rows / kDirections;
-  return {both[direction * depth], both.columns / kTileColumns, depth * kTileColumns};
+  const auto own = half(direction, both);
+  return {own.data, own.columns / kTileColumns, own.rows * kTileColumns};
 }
 
 template <class T>
@@ -35,7 +35,7 @@ void make_panels(Call& call) {
       call.result<T>("panels", {kDirections, panel_depth(depth), panel_columns(gates)});
 
   call.threads().for_each(kDirections, [&](Index direction) {
-    const auto row_at = [&](Index k) { return weights[direction * depth + k]; };
+    const auto row_at = [&](Index k) { return half(direction, weights)[k]; };
     cut_into_strips<kTileColumns>(depth, gates, row_at, panels_of(direction, panels));
   });
 }
@@ -55,7 +55,7 @@ class Forward {
         states_(texts_.checked(call.result<float>("states", {kAny, kDirections * units_}))),
         saving_(call.has_result()),
         projected_(inputs_.looked_up() ? inputs_.count() : 0, kDirections * sum_columns()) {
-    require(gates_ % 4 == 0, "bias must have four values for each unit");
+    require(units_ > 0 && gates_ % 4 == 0, "bias must have four values for each unit");
     if (saving_) {
       saved_gates_ = call.result<T>("gates", {states_.rows, kDirections * gates_});
       saved_cells_ = call.result<float>("cells", {states_.rows, kDirections * units_});

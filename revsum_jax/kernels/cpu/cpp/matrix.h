@@ -22,6 +22,7 @@ struct Matrix {
   Index stride = columns;
 
   T* operator[](Index row) const { return data + row * stride; }
+  // NOLINTNEXTLINE(misc-explicit-constructor): as a pointer converts to a pointer to const.
   operator Matrix<const T>() const { return {data, rows, columns, stride}; }
   Matrix row_range(Index first, Index count) const {
     return {(*this)[first], count, columns, stride};
@@ -38,6 +39,7 @@ struct Matrix {
 template <class T>
 class Scratch : public Matrix<T> {
  public:
+  Scratch() = default;
   Scratch(Index rows, Index columns)
       : Matrix<T>{nullptr, rows, columns, stride_for(columns)},
         memory_(static_cast<T*>(::operator new(rows* this->stride * sizeof(T), kAlignment))) {
@@ -51,7 +53,7 @@ class Scratch : public Matrix<T> {
   // An odd number of cache lines, since rows a power of two apart compete for the same cache sets.
   static Index stride_for(Index columns) {
     constexpr Index per_line = kCacheLine / sizeof(T);
-    return (ceil_div(columns, per_line) | 1) * per_line;
+    return (ceil_div(columns, per_line) / 2 * 2 + 1) * per_line;
   }
 
   struct Free {

@@ -71,6 +71,15 @@ Scratch<T> room_for_rows(Index rows, Index depth) {
   return left;
 }
 
+// Where the words of a product's left operand are. Strides count Ts.
+template <class T>
+struct Left {
+  const T* data;
+  Index tile_stride;
+  Index row_stride;  // Within a tile.
+  Index word_stride;
+};
+
 // sums += left * panels. A panel's block of words stays in the first cache, and the left
 // operand's in the second.
 template <class T>
@@ -80,15 +89,15 @@ void add_product(Left<T> left, Index depth, Matrix<const T> panels, Matrix<float
                                 add_tile<4, T>, add_tile<5, T>, add_tile<kTileRows, T>};
   const Index words = ceil_div(depth, kPerWord<T>);
   for (Index word = 0; word < words; word += kBlockWords) {
+    const Index block_words = std::min(kBlockWords, words - word);
     for (Index top = 0; top < sums.rows; top += kBlockRows) {
       for (Index column = 0; column < sums.columns; column += kTileColumns) {
         const T* panel = panels[column / kTileColumns] + word * kTileColumns * kPerWord<T>;
         for (Index row = top; row < std::min(top + kBlockRows, sums.rows); row += kTileRows) {
-          const Index rows = std::min(kTileRows, sums.rows - row);
-          Left<T> part = left;
-          part.data += row / kTileRows * left.tile_stride + word * left.word_stride;
-          kAddTile[rows - 1](part, panel, std::min(kBlockWords, words - word),
-                             sums.row_range(row, rows).column_range(column, kTileColumns));
+          const T* rows = left.data + row / kTileRows * left.tile_stride + word * left.word_stride;
+          kAddTile[std::min(kTileRows, sums.rows - row) - 1](rows, left.row_stride,
+                                                             left.word_stride, panel, block_words,
+                                                             sums[row] + column, sums.stride);
         }
       }
     }

@@ -54,43 +54,35 @@ inline Floats add_products(Floats sums, Words left, Words right) {
   }
 }
 
-// Where the words of a product's left operand are. Strides count Ts.
-template <class T>
-struct Left {
-  const T* data;
-  Index tile_stride;
-  Index row_stride;  // Within a tile.
-  Index word_stride;
-};
-
 // sums += left * panel, for kRows rows. Each sum takes its terms in order, whatever its neighbours.
 template <Index kRows, class T>
-void add_tile(Left<T> left, const T* panel, Index words, Matrix<float> sums) {
+void add_tile(const T* left, Index row_stride, Index word_stride, const T* panel, Index words,
+              float* sums, Index sums_stride) {
   Floats tile[kRows][kTileVectors] = {};
   for (Index row = 0; row < kRows; ++row) {
     for (Index column = 0; column < kTileColumns; column += 16) {
-      __builtin_prefetch(sums[row] + column);
+      __builtin_prefetch(sums + row * sums_stride + column);
     }
   }
 #pragma GCC unroll 4
   for (Index word = 0; word < words; ++word) {
 #pragma GCC unroll 6
     for (Index row = 0; row < kRows; ++row) {
-      const Words repeated = Words{} + load<std::uint32_t>(left.data + row * left.row_stride);
+      const Words repeated = Words{} + load<std::uint32_t>(left + row * row_stride);
 #pragma GCC unroll 4
       for (Index vector = 0; vector < kTileVectors; ++vector) {
         const auto right = load<Words>(panel + vector * kLanes * kPerWord<T>);
         tile[row][vector] = add_products<T>(tile[row][vector], repeated, right);
       }
     }
-    left.data += left.word_stride;
+    left += word_stride;
     panel += kTileColumns * kPerWord<T>;
   }
 #pragma GCC unroll 6
   for (Index row = 0; row < kRows; ++row) {
 #pragma GCC unroll 4
     for (Index vector = 0; vector < kTileVectors; ++vector) {
-      float* place = sums[row] + vector * kLanes;
+      float* place = sums + row * sums_stride + vector * kLanes;
       const Floats total = load<Floats>(place) + tile[row][vector];
       std::memcpy(place, &total, sizeof total);
     }
