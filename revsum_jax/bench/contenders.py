@@ -66,7 +66,8 @@ def variants_of(name: str, task: Task) -> list[Variant]:
     plain = [Variant(*each) for each in itertools.product(contender.lstms, precisions)]
     # Packing can be neither compiled nor captured.
     static = [variant for variant in plain if is_torch and variant.lstm != "packed"]
-    compiled = [variant._replace(torch_compile=True) for variant in static]
+    # Compiling takes most of a minute, so only the precision that suits the device gets it.
+    compiled = [v._replace(torch_compile=True) for v in static if v.precision == runtime.precision]
     # Graphs come last, since a failed capture can spoil the process.
     return plain + compiled + [variant._replace(cuda_graphs=True) for variant in static if on_cuda]
 

@@ -160,10 +160,12 @@ def test_slow_steps_on_a_busy_machine_dont_choose_a_peers_precision(task, turns,
 
 
 def test_torch_compile_is_tried_for_the_tuned_peers_only(task):
+    task = task._replace(config=race.with_overrides(task.config, {"runtime.precision": "float32"}))
+
     def compiled(name):
         return {(v.lstm, v.precision) for v in variants_of(name, task) if v.torch_compile}
 
-    assert compiled("torch_tuned") == {("reversed", "bfloat16"), ("reversed", "float32")}
+    assert compiled("torch_tuned") == {("reversed", "float32")}
     assert not compiled("torch_padded") | compiled("flax_stock")
 
 

@@ -22,6 +22,9 @@ class TorchRunner:
         on_gpu = config.runtime.platform == "gpu"
         if on_gpu and not torch.cuda.is_available():
             raise UserError(f"PyTorch {torch.__version__} sees no GPU.")
+        on_avx2 = not on_gpu and torch.backends.cpu.get_cpu_capability() == "AVX2"
+        if on_avx2 and variant.precision == "bfloat16":  # One step would take minutes.
+            raise RuntimeError("AVX2 has no bfloat16 products")
         self._task, self._variant = task, variant
         self._device = torch.device("cuda" if on_gpu else "cpu")
         self._dtype = getattr(torch, variant.precision)

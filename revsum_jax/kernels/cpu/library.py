@@ -21,8 +21,8 @@ def unavailable_because() -> str | None:
     if folder is None:
         return (
             "this copy of the package has no compiled kernels. Either there was no working C++20 "
-            "compiler when it was installed, or its C++ files have changed since. With GCC 11, "
-            "Clang 16 or newer, run `pip install` again, or `make -B install` in a checkout"
+            "compiler when it was installed, or its C++ files have changed since. With one, such "
+            "as GCC 12, run `pip install` again, or `make -B install` in a checkout"
         )
     try:
         _library(folder / "portable.so")
@@ -41,6 +41,7 @@ def instruction_sets() -> list[str]:
     return [*others, *INSTRUCTION_SETS[: level + 1]]
 
 
+@functools.cache  # Weights that were laid out for one can't be read by another.
 def instruction_set() -> str:
     """The best, unless the environment names another."""
     usable = instruction_sets()

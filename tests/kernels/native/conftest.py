@@ -9,7 +9,19 @@ def built():
     assert library.unavailable_because() is None
 
 
+@pytest.fixture
+def choose(monkeypatch):
+    """Takes the instruction set that a new process would, given this environment variable."""
+
+    def take(name):
+        monkeypatch.setenv(library.CHOICE, name)
+        library.instruction_set.cache_clear()
+        return library.instruction_set()
+
+    yield take
+    library.instruction_set.cache_clear()
+
+
 @pytest.fixture(params=library.instruction_sets())
-def instruction_set(request, monkeypatch):
-    monkeypatch.setenv(library.CHOICE, request.param)
-    return request.param
+def instruction_set(request, choose):
+    assert choose(request.param) == request.param

@@ -18,21 +18,18 @@ def resolved(**overrides):
 
 
 @pytest.mark.skipif(platform.system() != "Linux", reason="reads /proc/cpuinfo")
-def test_auto_takes_the_best_that_linux_lists(monkeypatch):
-    monkeypatch.delenv(library.CHOICE, raising=False)
+def test_auto_takes_the_best_that_linux_lists(choose):
     flags = Path("/proc/cpuinfo").read_text().split()
     names = {"avx512_bf16": "avx512_bf16", "avx512vl": "avx512", "avx2": "avx2"}
     best = next((name for flag, name in names.items() if flag in flags), "portable")
-    assert library.instruction_set() == best
+    assert choose("") == best
     assert resolved() == ("native", "bfloat16" if best == "avx512_bf16" else "float32")
 
 
-def test_the_environment_holds_the_kernels_to_an_instruction_set(monkeypatch):
-    monkeypatch.setenv(library.CHOICE, "portable")
-    assert (library.instruction_set(), resolved()) == ("portable", ("native", "float32"))
-    monkeypatch.setenv(library.CHOICE, "sve")
+def test_the_environment_holds_the_kernels_to_an_instruction_set(choose):
+    assert (choose("portable"), resolved()) == ("portable", ("native", "float32"))
     with pytest.raises(UserError, match=r"is sve, and this CPU can run .*portable"):
-        resolved()
+        choose("sve")
 
 
 @pytest.mark.parametrize("reason", ["no compiled kernels", "don't load"])
