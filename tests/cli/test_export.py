@@ -24,6 +24,7 @@ from tests.support import (
     numbered_vocabulary,
     random_batch,
     saved_trees,
+    tiny_config,
     write_rows,
 )
 
@@ -107,6 +108,7 @@ def test_every_classifiers_program_takes_any_batch_and_width(name):
     model, params = randomized(dataclasses.replace(SMALL, name=name))
     variables = jax.tree.map(jnp.float32, {"params": params})
     run = types.SimpleNamespace(model=model, variables=variables, vocabulary=numbered_vocabulary())
+    run.manifest = types.SimpleNamespace(config=tiny_config({"runtime.precision": "float32"}))
     program = portable_program(types.SimpleNamespace(run=run, temperature=2.0))
     batch = random_batch([9, 0, 4], [2, 4, 0])
     expected = jax.nn.softmax(model.apply(variables, batch, method="predict") / 2)
