@@ -24,7 +24,7 @@ def main(out: str, *sources: str) -> None:
             (shorter if words < MEAN_WORDS else longer).append((words, line))
 
     rng, total_words = random.Random(0), 0
-    with gzip.open(out, "wt", compresslevel=1) as file:
+    with gzip.open(out, "xt", compresslevel=1) as file:
         for row in range(ROWS):
             words, line = rng.choice(longer if total_words < row * MEAN_WORDS else shorter)
             total_words += words

@@ -5,6 +5,8 @@ from revsum_jax.config import Config, DataConfig, ModelConfig
 
 def get_config() -> Config:
     return Config(
-        data=DataConfig(dataset="toys", split="paper", vectors="glove.840B.300d"),
+        data=DataConfig(
+            dataset="toys", split="paper", vectors="glove.840B.300d", long_reviews="start"
+        ),
         model=ModelConfig(dropout=0.5),
     )

@@ -17,7 +17,7 @@ def main(run: str) -> None:
     predictions = revsum_jax.load(run).predict(reviews, summaries)
     print("Predictions for synthetic reviews:")
     for (review, summary), prediction in zip(REVIEWS, predictions, strict=True):
-        stars, confidence = prediction["rating"], max(prediction["probabilities"])
+        stars, confidence = prediction["rating"], max(prediction["probabilities"] or [0])
         print(f"  {stars}/5 ({confidence:.0%})  {summary or '(no summary)'}: {review}")
 
 

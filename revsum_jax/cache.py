@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Callable
@@ -9,8 +10,11 @@ from pathlib import Path
 
 import filelock
 
+logger = logging.getLogger(__name__)
+
+_CHECKSUMS = ".checksums.json"
 # Raise this when the reader, the cleaner or a cached layout changes.
-_CACHE_VERSION = 3
+_CACHE_VERSION = 4
 _KEY_VERSION = 2  # Run folders store keys, so these stay the same across cache versions.
 
 
@@ -37,22 +41,38 @@ def cached_folder(kind: str, inputs: object, build: Callable[[Path], None]) -> P
     """The folder that `build` fills for these JSON-like `inputs`, built on first use.
 
     It appears whole or not at all. A job that wants it meanwhile waits for the one building it.
+    One whose files have changed since is built again.
     """
     folder = cache_root() / kind / f"{cache_key(inputs)}-{_CACHE_VERSION}"
-    if folder.exists():
+    if is_intact(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
+        if not is_intact(folder):
+            if folder.exists():
+                logger.warning("%s is damaged, and is being made again.", folder)
+                shutil.rmtree(folder)
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)  # Left by a job that was killed.
             partial.mkdir()
             try:
                 build(partial)
+                names = (str(x.relative_to(partial)) for x in partial.rglob("*") if x.is_file())
+                digests = {name: file_digest(partial / name) for name in set(names) - {_CHECKSUMS}}
+                (partial / _CHECKSUMS).write_text(json.dumps(digests))
                 partial.rename(folder)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether a cached folder, or a copy of one, has the files that it was built with."""
+    try:
+        digests = json.loads((folder / _CHECKSUMS).read_bytes())
+        return all(file_digest(folder / name) == digest for name, digest in digests.items())
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def enable_compilation_cache() -> None:

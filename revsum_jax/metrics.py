@@ -10,9 +10,13 @@ from revsum_jax.batch import STARS
 
 
 class Prediction(TypedDict):
-    rating: int  # The likeliest, from 1 to 5.
-    expected_rating: float  # The mean of the ratings, weighted by their probabilities.
-    probabilities: list[float]  # Of 1 to 5 stars.
+    """The first three are None for a review that can't be rated."""
+
+    rating: int | None  # The likeliest, from 1 to 5.
+    expected_rating: float | None  # The mean of the ratings, weighted by their probabilities.
+    probabilities: list[float] | None  # Of 1 to 5 stars.
+    reason: NotRequired[str]  # Why it can't.
+    truncated: NotRequired[bool]  # Where a text was over the model's limit.
     generated_summary: NotRequired[str]
 
 

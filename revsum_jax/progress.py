@@ -11,8 +11,8 @@ class _LogLines:
     """Turns each redrawing of a bar into a line of its own."""
 
     def write(self, text: str) -> None:
-        if text.strip():
-            print(text.strip(), file=sys.stderr, flush=True)
+        if line := text.replace("\x1b[A", "").strip():  # A second bar moves the cursor.
+            print(line, file=sys.stderr, flush=True)
 
 
 def progress(items: Iterable[Any] | None, action: str, unit: str, **options: Any) -> "tqdm[Any]":

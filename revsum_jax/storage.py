@@ -52,9 +52,12 @@ def write_whole(path: epath.Path, content: str | bytes) -> None:
     if is_remote(path):  # An object appears only once it is complete.
         path.write_bytes(encoded)
         return
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(encoded)
-    partial.replace(path)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(encoded)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def copy(source: Name, destination: Name) -> None:

@@ -10,6 +10,7 @@ os.environ.update(no_proxy="127.0.0.1", HF_HUB_DISABLE_TELEMETRY="1")
 import pytest
 
 from revsum_jax.cache import enable_compilation_cache
+from revsum_jax.cli import main
 from tests.kernels import cudnn_stand_in
 from tests.support import tiny_config, train
 
@@ -63,3 +64,21 @@ def trained_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "run"
     train(tiny_config({"train.max_steps": 150}), folder)
     return folder
+
+
+@pytest.fixture
+def revsum(capsys):
+    def run(*arguments):
+        assert main([str(argument) for argument in arguments]) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys):
+    def run(*arguments):
+        assert main([str(argument) for argument in arguments]) == 1
+        return capsys.readouterr().err
+
+    return run

@@ -33,6 +33,12 @@ def amazon_rows(count, seed=0):
     ]
 
 
+def distinct_rows(count):
+    """No text is a repeat or a stock phrase."""
+    numbered = enumerate(amazon_rows(count))
+    return [x | {"reviewText": f"{x['reviewText']} It was my order {n}."} for n, x in numbered]
+
+
 def write_rows(path, rows):
     """Rows that are text are written as they are."""
     text = "".join((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from revsum_jax.errors import UserError
+from revsum_jax.outputs import OutputFile, check_outside_models
 
 _AXIS_LABELS = {"batch": "Reviews per step", "length": "Tokens per review", "devices": "Devices"}
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -13,10 +14,11 @@ def check_plot_path(path: Path) -> None:
     """For before the sweep, which takes minutes."""
     if path.suffix not in _SUFFIXES:
         raise UserError(f"--plot needs a name that ends in one of {', '.join(_SUFFIXES)}.")
+    check_outside_models(path)
     path.parent.mkdir(parents=True, exist_ok=True)
 
 
-def plot_sweep(report: dict[str, Any], path: Path) -> None:
+def plot_sweep(report: dict[str, Any], target: OutputFile) -> None:
     """A line per implementation, with bars from its slowest round to its fastest."""
     from matplotlib.figure import Figure
 
@@ -41,4 +43,5 @@ def plot_sweep(report: dict[str, Any], path: Path) -> None:
     axes.set_title(f"{first['mode'].capitalize()} on {first['device']}")
     axes.grid(alpha=0.3)
     axes.legend()
-    figure.savefig(path, dpi=110)
+    with target.opened() as file:
+        figure.savefig(file, format=target.path.suffix[1:], dpi=110)

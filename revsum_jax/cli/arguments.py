@@ -13,6 +13,7 @@ from revsum_jax.cli.flags import (
     add_file_options,
     add_file_or_review,
     add_json,
+    add_overwrite,
     count,
     file_overrides,
 )
@@ -97,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     report = command(study_commands.report)
     report.add_argument("folders", metavar="DIR", nargs="+", help="sweeps or run folders")
     report.add_argument("--out", metavar="DIR", help="where to write (<the first DIR>/report)")
+    add_overwrite(report)
 
     _add_explain_flags(command(study_commands.explain))
 
@@ -112,6 +114,7 @@ def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
     add("--keep", metavar="COLUMN", nargs="+", action="extend", default=[], help="copy these over")
     add("--format", choices=["jsonl", "csv"], help="jsonl, unless --output ends in .csv")
     add("--output", type=Path, metavar="FILE", help="in place of standard output")
+    add_overwrite(predict)
     _add_batch_size(predict)
     _add_summarizer(predict)
 
@@ -130,6 +133,7 @@ def _add_sweep_flags(sweep: argparse.ArgumentParser) -> None:
     )
     sweep.add_argument("--summarizer", metavar="RUN", help="use this one, and train none")
     sweep.add_argument("--dry-run", action="store_true", help="only list the run folders")
+    add_overwrite(sweep)
     add_json(sweep)
 
 
@@ -143,6 +147,7 @@ def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
     output = explain.add_mutually_exclusive_group()
     output.add_argument("--html", type=Path, metavar="FILE", help="write a page")
     add_json(output)
+    add_overwrite(explain)
 
 
 def _add_summarizer(parser: argparse.ArgumentParser) -> None:
@@ -166,6 +171,7 @@ def _add_bench_flags(bench: argparse.ArgumentParser) -> None:
     bench.add_argument("--sweep", choices=["batch", "length", "devices"], help="what to vary")
     bench.add_argument("--values", type=count, nargs="+", metavar="N", help="the sweep's points")
     bench.add_argument("--plot", type=Path, metavar="FILE", help="draw the sweep (png, svg, pdf)")
+    add_overwrite(bench)
     _add_trace(bench)
     add_json(bench)
 

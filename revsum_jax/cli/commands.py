@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import revsum_jax
 from revsum_jax.cli import formatting
 from revsum_jax.cli.compiling import prepare_to_compile
-from revsum_jax.cli.flags import file_options, has_typed_review
+from revsum_jax.cli.flags import file_options, has_typed_review, output_file
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 
@@ -35,7 +35,7 @@ def train(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
-    options = file_options(arguments)
+    options = file_options(arguments, arguments.run)
     from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, only_summarizes
 
     prepare_to_compile()
@@ -56,14 +56,16 @@ def evaluate(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Rate one review, or every row of a file in its order, as JSON Lines or CSV."""
-    typed, options, path = has_typed_review(arguments), file_options(arguments), arguments.output
+    typed, path = has_typed_review(arguments), arguments.output
     if typed and arguments.keep:
         raise UserError("--keep copies columns of a FILE, and --review has none.")
     from revsum_jax.inference import output
     from revsum_jax.inference.files import every_row, rate_rows
 
+    target = None if path == Path("-") else output_file(arguments, path, arguments.file)
     as_csv = (arguments.format or output.format_of(path)) == "csv"
-    with output.opened(path, arguments.file, as_csv=as_csv) as file:
+    options = file_options(arguments, arguments.run)
+    with output.opened(target, as_csv=as_csv) as file:
         prepare_to_compile()
         answers: Iterable[output.Answer]
         if typed:
@@ -91,8 +93,10 @@ def summarize(arguments: Namespace) -> None:
 
     prepare_to_compile()
     summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
-    for _, summary in summarizer.stream(every_record(arguments.file, file_options(arguments))):
-        print(json.dumps({"summary": summary}), flush=True)
+    records = every_record(arguments.file, file_options(arguments, arguments.run))
+    for _, summary, truncated in summarizer.marked_stream(records):
+        marks = {"truncated": True} if truncated else {}
+        print(json.dumps({"summary": summary, **marks}), flush=True)
 
 
 def inspect(arguments: Namespace) -> None:
@@ -126,10 +130,11 @@ def bench(arguments: Namespace) -> None:
         return
     if arguments.plot:
         plot.check_plot_path(arguments.plot)
+    target = output_file(arguments, arguments.plot, arguments.config, config.data.path)
     report = sweeps.sweep(config, rules, arguments.sweep, arguments.values)
     _show(arguments, report, formatting.sweep)
-    if arguments.plot:
-        plot.plot_sweep(report, arguments.plot)
+    if target:
+        plot.plot_sweep(report, target)
 
 
 def _predictor(arguments: Namespace) -> "Predictor":

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 
 from revsum_jax.cli import formatting
 from revsum_jax.cli.compiling import prepare_to_compile
-from revsum_jax.cli.flags import FILE_HELP, add_file_options, add_json, count, file_options
+from revsum_jax.cli.flags import (
+    FILE_HELP,
+    add_file_options,
+    add_json,
+    add_overwrite,
+    count,
+    file_options,
+    output_file,
+)
 from revsum_jax.config import DataConfig
 from revsum_jax.decsum.settings import BART_MODEL, DEFAULT_WORDS, METHODS, SENTENCE_MODEL, Settings
 from revsum_jax.errors import UserError
@@ -31,6 +39,7 @@ def add_commands(decsum: argparse.ArgumentParser) -> None:
         _add_shared_flags(parser)
     selecting.add_argument("--method", choices=METHODS, default="decsum")
     selecting.add_argument("--html", type=Path, metavar="FILE", help="also write a page")
+    add_overwrite(selecting)
 
     add = evaluating.add_argument
     add("--methods", nargs="+", choices=METHODS, help="by default all that can run, but for bart")
@@ -46,21 +55,21 @@ def select(arguments: argparse.Namespace) -> None:
     from revsum_jax.decsum.selector import Selector, in_chunks
     from revsum_jax.decsum.view import selection_page
 
-    if arguments.html and not arguments.html.parent.is_dir():
-        raise UserError(f"{arguments.html.parent} is not a folder, so the page can't go there.")
+    function_file = arguments.run.rpartition(":")[0]
+    target = output_file(arguments, arguments.html, arguments.file, function_file)
     methods, settings, data = _opened(arguments)
     selector = Selector(methods, settings, arguments.method)
     first = arguments.first_reviews or data.first_reviews
-    groups = read_groups(arguments.file, first, file_options(arguments), rated=False)
+    groups = read_groups(arguments.file, first, _file_options(arguments, methods), rated=False)
     shown = []
     for chunk in in_chunks(itertools.islice(groups, arguments.limit)):
         selections = selector.selections([group.reviews for group in chunk])
         for group, selection in zip(chunk, selections, strict=True):
             print(json.dumps({"id": group.id, **selection.as_json()}), flush=True)
-            if arguments.html:
+            if target:
                 shown.append((group.id, selection))
-    if arguments.html:
-        arguments.html.write_bytes(selection_page(shown).encode(errors="replace"))
+    if target:
+        target.write(selection_page(shown))
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
@@ -77,7 +86,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
     among = businesses_in(data.category, businesses) if businesses and data.category else None
     names = arguments.methods or methods.available()
     trial = evaluation.Trial(names, arguments.ablation, first, future, arguments.limit)
-    groups = read_groups(arguments.file, future, file_options(arguments), rated=True, among=among)
+    groups = read_groups(
+        arguments.file, future, _file_options(arguments, methods), rated=True, among=among
+    )
     result = evaluation.evaluate(groups, methods, settings, trial)
     print(json.dumps(result) if arguments.json else formatting.comparison(result))
 
@@ -92,6 +103,10 @@ def _opened(arguments: argparse.Namespace) -> tuple["Methods", Settings, DataCon
     models = arguments.sentence_model, arguments.extractor, arguments.bart_model
     methods = Methods(open_decision(arguments.run), *models)
     return methods, settings, methods.run.run.manifest.config.data if methods.run else DataConfig()
+
+
+def _file_options(arguments: argparse.Namespace, methods: "Methods") -> DataConfig:
+    return file_options(arguments, arguments.run if methods.run else None)
 
 
 def _add_shared_flags(parser: argparse.ArgumentParser) -> None:

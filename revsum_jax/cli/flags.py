@@ -1,11 +1,16 @@
 """Pieces of grammar that several commands share."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from revsum_jax.config import Config, DataConfig
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.errors import UserError
+
+if TYPE_CHECKING:
+    from revsum_jax.outputs import OutputFile
 
 FILE_HELP = "reviews: JSON, CSV, TSV, xlsx, Parquet, a quoted glob, tfds:NAME, or - for stdin"
 RUN_HELP = "a run folder or an export"
@@ -14,21 +19,43 @@ RUN_HELP = "a run folder or an export"
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     """One flag for each of `FILE_OPTIONS`."""
     add = parser.add_argument_group("reading reviews").add_argument
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (utf-8)")
-    for role in ("review", "summary", "rating", "product"):
-        add(f"--{role}-column", metavar="NAME", help="where it has none of the usual names")
+    add("--encoding", metavar="NAME", help="such as cp1252 (utf-8, or utf-16 after its mark)")
+    add("--review-column", metavar="NAME", action="append", help="repeat it to join several")
+    for role in ("summary", "rating", "product"):
+        add(f"--{role}-column", metavar="NAME", help="where it isn't found by itself")
     add("--rating-scale", metavar="LOW-HIGH", help="such as 0-4 or 1-10; 1-5 rounds half stars")
     add("--sheet", metavar="NAME", help="of a workbook")
-    add("--quotes", choices=["auto", "csv", "plain"], help="plain: quotes are just characters")
+    add("--quotes", choices=["auto", "csv", "plain", "backslash"], help="in a table")
 
 
-def file_overrides(arguments: argparse.Namespace) -> dict[str, str]:
+def file_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {option: getattr(arguments, option, None) for option in FILE_OPTIONS}
+    if (parts := given["review_column"]) and len(parts) == 1:
+        given["review_column"] = parts[0]
     return {f"data.{option}": value for option, value in given.items() if value is not None}
 
 
-def file_options(arguments: argparse.Namespace) -> DataConfig:
-    return with_overrides(Config(), file_overrides(arguments)).data
+def file_options(arguments: argparse.Namespace, run: str | None = None) -> DataConfig:
+    """The flags, and the columns that `run` remembers."""
+    settings = file_overrides(arguments)
+    if run:
+        from revsum_jax.runs.folder import RunFolder
+
+        settings["data.known_columns"] = RunFolder(run).read_manifest().columns
+    return with_overrides(Config(), settings).data
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    about = "let the output replace a file that this command didn't write"
+    parser.add_argument("--overwrite", action="store_true", help=about)
+
+
+def output_file(
+    arguments: argparse.Namespace, path: Path | None, *inputs: str | None
+) -> "OutputFile | None":
+    from revsum_jax.outputs import OutputFile
+
+    return OutputFile(path, arguments.command, inputs, arguments.overwrite) if path else None
 
 
 def add_file_or_review(parser: argparse.ArgumentParser) -> None:

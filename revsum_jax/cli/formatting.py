@@ -6,6 +6,10 @@ from typing import Any
 Result = dict[str, Any]
 
 _SHADES = (230, 229, 227, 220, 214)  # Of a terminal's 256 colours, from pale yellow to orange.
+_UNCHECKED = (
+    "These scores are unchecked: the model, or one that it builds on, is of format 1 and has no "
+    "record of the reviews that it learned from."
+)
 
 
 def training_results(results: Result) -> str:
@@ -15,19 +19,26 @@ def training_results(results: Result) -> str:
     )
     keys = ("dev", "test", "dev_without_summaries", "test_without_summaries")
     by_name = {key.replace("_", " "): results[key] for key in keys if key in results}
-    return f"{heading}\n{_score_table(by_name)}"
+    repeats = [f"Left out {results['repeats']:,} repeats of other reviews."] * bool(
+        results["repeats"]
+    )
+    return "\n".join([heading, _score_table(by_name), *repeats, *_left_out(by_name)])
 
 
 def scores(result: Result) -> str:
-    return _score_table({"model": result})
+    skipped = [f"Skipped {count:,} {reason}." for reason, count in result["skipped"].items()]
+    return "\n".join([_score_table({"model": result}), *skipped, *_left_out({"": result})])
 
 
 def file_description(description: Result) -> str:
     def listed(values: dict[str, Any]) -> str:
         return ", ".join(f"{name}: {value:,}" for name, value in values.items()) or "none"
 
+    columns = (f"{role}: {' + '.join(map(repr, x))}" for role, x in description["columns"].items())
     lines = [
         f"Usable rows      {description['rows']:,}",
+        f"Repeats          {description['repeats']:,}",
+        f"Columns          {', '.join(columns)}",
         f"Without summary  {description['without_summary']:,}",
         f"Skipped          {listed(description['skipped'])}",
         f"Stars            {listed(description['ratings'])}",
@@ -104,6 +115,8 @@ def comparison(result: Result) -> str:
     return (
         f"Scored {result['count']:,} businesses or products, and left out {left_out}.\n"
         f"The full text's MSE to the truth is {result['full_text_mse']:.3f}.\n{_table(rows)}"
+        + f"\n{_UNCHECKED}"
+        * ("unchecked" in result)
     )
 
 
@@ -119,6 +132,8 @@ def heat_maps(explanation: Result, threshold: int, *, colour: bool) -> str:
         shade = _SHADES[round((score - threshold) / (100 - threshold) * (len(_SHADES) - 1))]
         return f"\x1b[30;48;5;{shade}m{word}\x1b[0m" if colour else f"[{word} {int(score)}]"
 
+    if explanation["rating"] is None:
+        return f"{explanation['model']}: no rating ({explanation['reason']})\n"
     kind = "Generated summary" if "generated_summary" in explanation else "Summary"
     lines = [
         f"{explanation['model']}: {explanation['rating']} of 5 stars, "
@@ -129,6 +144,15 @@ def heat_maps(explanation: Result, threshold: int, *, colour: bool) -> str:
         lines.append(f"{each['name']}, head {each['head']}, over the {each['text']} text:")
         lines.append("  " + " ".join(map(shown, each["words"], each["scores"])))
     return "\n".join([*lines, ""])
+
+
+def _left_out(by_name: dict[str, Result]) -> list[str]:
+    lines = [
+        f"Left out {seen:,} {name}{' ' * bool(name)}reviews that the model has learned from."
+        for name, result in by_name.items()
+        if (seen := result["already_seen"]) and "summaries" not in name
+    ]
+    return lines + [_UNCHECKED] * any("unchecked" in result for result in by_name.values())
 
 
 def _printable(text: str) -> str:

@@ -16,7 +16,7 @@ class _AboveProgressBars(logging.Handler):
         message = self.format(record)
         if message not in self._warnings:
             tqdm.write(message, file=sys.stderr)
-        if record.levelno == logging.WARNING:
+        if record.levelno == logging.WARNING or hasattr(record, "once"):
             self._warnings.add(message)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import revsum_jax
 from revsum_jax.cli import formatting
 from revsum_jax.cli.compiling import prepare_to_compile
-from revsum_jax.cli.flags import file_options, has_typed_review
+from revsum_jax.cli.flags import file_options, has_typed_review, output_file
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 
@@ -37,7 +37,8 @@ def sweep(arguments: Namespace) -> None:
     with cluster.joined(runs[0].config.cluster):
         results = list(run_sweep(runs))
     if cluster.is_leader():
-        outcome = {"runs": results, "report": str(write_report([root], root / "report"))}
+        page = write_report([root], root / "report", overwrite=arguments.overwrite)
+        outcome = {"runs": results, "report": str(page)}
         print(json.dumps(outcome) if arguments.json else formatting.study(outcome))
 
 
@@ -47,12 +48,15 @@ def report(arguments: Namespace) -> None:
     from revsum_jax.study.report import write_report
 
     out = arguments.out or storage.locate(arguments.folders[0]) / "report"
-    print(write_report(arguments.folders, out))
+    print(write_report(arguments.folders, out, overwrite=arguments.overwrite))
 
 
 def explain(arguments: Namespace) -> None:
     """Show which words a model attends to, in each layer and head."""
-    typed = has_typed_review(arguments)
+    typed, target = (
+        has_typed_review(arguments),
+        output_file(arguments, arguments.html, arguments.file),
+    )
     from revsum_jax.inference.explainer import THRESHOLD, Explainer
     from revsum_jax.inference.files import every_record
     from revsum_jax.inference.inputs import as_records
@@ -67,12 +71,11 @@ def explain(arguments: Namespace) -> None:
     records = (
         as_records([arguments.review], [arguments.summary])
         if typed
-        else every_record(arguments.file, file_options(arguments))
+        else every_record(arguments.file, file_options(arguments, arguments.run))
     )
     reviews = ([explainer.explain(record) for explainer in explainers] for record in records)
-    if arguments.html:
-        page = render("attention.html", reviews=list(reviews), threshold=THRESHOLD)
-        arguments.html.write_text(page, encoding="utf-8")
+    if target:
+        target.write(render("attention.html", reviews=list(reviews), threshold=THRESHOLD))
         print(arguments.html)
     elif arguments.json:
         print(json.dumps({"explanations": [each for review in reviews for each in review]}))

@@ -85,7 +85,7 @@ def _is_optional(annotation: Any) -> bool:
 def _allows(annotation: Any, value: Any) -> bool:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if _is_optional(annotation):
-        return value is None or _allows(arguments[0], value)
+        return value is None or any(_allows(each, value) for each in arguments[:-1])
     if origin is Annotated:
         return _allows(arguments[0], value) and arguments[1].holds(value)
     if origin is Literal:

@@ -14,6 +14,7 @@ Address = Annotated[str, Rule("like HOST:PORT", lambda value: bool(re.fullmatch(
 Pipeline = Literal["auto", "tf_data", "device"]
 Dataset = Literal["toys", "sports", "movies", "music", "marc", "yelp", "synthetic"]
 
+ROLES = ("review", "summary", "rating", "product")  # Those that a flag can give a column.
 # The fields of `DataConfig` that every command that reads reviews also has as a flag.
 FILE_OPTIONS = (
     *("encoding", "review_column", "summary_column", "rating_column", "product_column"),
@@ -30,7 +31,7 @@ def _is_text_encoding(name: str) -> bool:
 
 
 def _is_scale(text: str) -> bool:
-    bounds = re.fullmatch(r"(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)
+    bounds = re.fullmatch(r"(-?\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", text)
     return bounds is not None and float(bounds[1]) < float(bounds[2])
 
 
@@ -44,15 +45,18 @@ class DataConfig:
     path: str | None = None
     dev_path: str | None = None
     test_path: str | None = None
-    # How to read those files: see `FILE_OPTIONS`. None finds a column by its usual names.
+    # How to read those files: see `FILE_OPTIONS`. None finds a column by name or content.
     encoding: Encoding = "utf-8"
-    review_column: str | None = None
+    review_column: str | tuple[str, ...] | None = None  # Several are joined.
     summary_column: str | None = None
     rating_column: str | None = None
     product_column: str | None = None
     rating_scale: RatingScale | None = None  # None takes whole stars from 1 to 5 alone.
     sheet: str | None = None
-    quotes: Literal["auto", "csv", "plain"] = "auto"
+    quotes: Literal["auto", "csv", "plain", "backslash"] = "auto"
+    # Training sets these two. An earlier run's "role:name"s serve where a file has those names.
+    known_columns: tuple[str, ...] = ()
+    reader_version: Annotated[int, Rule("1 or 2", lambda value: value in (1, 2))] = 2
     split: Literal["paper", "random"] = "random"
     split_seed: Seed = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
     snap_url: str = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
@@ -62,6 +66,7 @@ class DataConfig:
     lowercase: bool = True
     max_review_words: Count = 256
     max_summary_words: Count = 16
+    long_reviews: Literal["both_ends", "start"] = "both_ends"  # What is read of one over the limit.
     max_tokens: Annotated[int, Rule("3 or more", lambda value: value >= 3)] = 512  # If pretrained.
     # Widths in tokens that batches are padded to; the length limit is the last bucket.
     buckets: tuple[Count, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)

@@ -52,10 +52,15 @@ def without_summaries(split: Split) -> Split:
 
 def encode_split(vocabulary: Vocabulary, reviews: Sequence[Review]) -> Split:
     """Tokenises reviews in memory."""
+    return split_of(vocabulary, reviews, vocabulary.encode(reviews))
+
+
+def split_of(
+    vocabulary: Vocabulary, reviews: Sequence[Review], encoded: tuple[TokenLists, TokenLists]
+) -> Split:
     dtype = token_dtype(vocabulary)
     review, summary = (
-        _texts(_flatten([*ids, [PADDING_ID]], dtype), _lengths(ids))
-        for ids in vocabulary.encode(reviews)
+        _texts(_flatten([*ids, [PADDING_ID]], dtype), _lengths(ids)) for ids in encoded
     )
     labels = np.array([each.rating - 1 for each in reviews], np.int32)
     shares = np.array([each.rating_shares for each in reviews], np.float32)

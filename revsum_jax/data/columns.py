@@ -1,92 +1,95 @@
 """Which of a file's columns hold the review, the summary, the rating and the product."""
 
 import functools
-import logging
 import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from revsum_jax.config import DataConfig
+from revsum_jax.data.ratings import as_number
+from revsum_jax.data.text import UNSPACED_WORD
 from revsum_jax.errors import UserError
 
-logger = logging.getLogger(__name__)
+Columns = dict[str, tuple[str, ...]]  # By role. A JSON file's rows may use different ones.
 
-# Those of Amazon's JSON, MARC and Yelp. A JSON row may have several, and the first is read.
-CORE_NAMES = {
-    "review": ("reviewText", "review_body", "review", "text"),
-    "summary": ("summary", "review_title"),
-    "rating": ("overall", "stars", "rating"),
-    "product": ("asin", "product_id", "business_id", "product"),
-    "date": ("unixReviewTime", "date", "timestamp"),
-    "id": ("review_id",),
+USUAL_NAMES = {
+    "summary": "summary review_title review_headline review_summary reviews.title title",
+    "rating": "overall stars rating star_rating review_score review_rating reviews.rating score",
+    "review": "reviewText review_body review text reviews.text review_content content",
+    "product": "asin product_id business_id product product/productId",
+    "date": "unixReviewTime date timestamp review_date review/time time",
+    "id": "review_id",
 }
-_OTHER_NAMES = {
-    "review": ("reviews.text", "review_content", "content"),
-    "summary": ("review_headline", "review_summary", "reviews.title", "title"),
-    "rating": ("star_rating", "review_score", "review_rating", "reviews.rating", "score"),
-    "product": ("product/productId",),
-    "date": ("review_date", "review/time", "time"),
-    "id": (),
+_WORDS = {
+    "summary": r"title|summary|headline|heading|subject",
+    "rating": r"rating|rate|star|score|grade|overall",
+    "review": r"review|text|body|content|comment|feedback|description|opinion|message",
 }
-_FLAGGED = ("review", "summary", "rating", "product")  # The roles that a flag can give a column.
-
-
-class Columns(NamedTuple):
-    """For each role, the names to try in order."""
-
-    review: tuple[str, ...]
-    summary: tuple[str, ...]
-    rating: tuple[str, ...]
-    product: tuple[str, ...]
-    date: tuple[str, ...]
-    id: tuple[str, ...]
+_FILLERS = r"review|reviewer|user|customer|your|full|out|of"
+_OTHER_THINGS = (
+    r"id|index|name|author|url|link|address|location|date|time|year|month|day|age|price|version|"
+    r"count|number|num|total|average|avg|vote|helpful|like|reply|response|answer|predicted|expected"
+)
+_REVIEWED_THINGS = r"product|item|app"
+_WORD = re.compile(rf"{UNSPACED_WORD}|(?<!\S)[^\W\d_]+(?![\w/@:-])")  # Not a code or an address.
+# How well a name speaks for a role, from not at all.
+_SILENT, _MENTIONS, _DESCRIBES, _USUAL, _CHOSEN = range(1, 6)
 
 
 def choose_columns(
-    file: str,
-    layouts: Collection[Sequence[str]],
-    options: DataConfig,
-    needed: Collection[str],
-    *,
-    is_json: bool = False,
+    file: str, rows: Sequence[Mapping[str, Any]], options: DataConfig, needed: Collection[str]
 ) -> Columns:
-    """Refuses a missing or ambiguous column. JSON's rows may have several `layouts` of names."""
-    names = list(dict.fromkeys(name for layout in layouts for name in layout))
-    found = {role: matching(names, _wanted(role, options)) for role in Columns._fields}
-    # Amazon leaves out an empty field. In other files the text may be under an unknown name.
-    all_known = is_json and ("reviewerID" in names or {*names} <= {*sum(found.values(), ())})
-    for role in _FLAGGED:
-        advice = f"Name it with --{role}-column. {listing(names)}"
-        rivals = max((matching(layout, _wanted(role, options)) for layout in layouts), key=len)
-        if not rivals and (given := getattr(options, f"{role}_column")):
-            raise UserError(f"{file} has no column {given!r}. {listing(names)}")
-        if role in needed and not rivals and not all_known:
-            bearable = role == "summary" or (is_json and role == "rating")
-            _object(f"{file} has no {role} field. {advice}", bearable)
+    """Each role gets the best-named column whose values suit it. A tie is an error."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    values = functools.cache(lambda name: [r[name] for r in rows if r.get(name) not in (None, "")])
+    flagged = [x for role in _WORDS for y in given_names(options, role) for x in matching(names, y)]
+    columns: Columns = {}
+    for role in USUAL_NAMES:
+        known = [x.partition(":")[2] for x in options.known_columns if x.startswith(f"{role}:")]
+        usable = all(set(matching(names, name)) - {*flagged} for name in known)
+        for wanted in given_names(options, role) or known * usable:
+            if not (alike := matching(names, wanted)):
+                raise UserError(f"{file} has no column {wanted!r}. {listing(names)}")
+            columns[role] = (*columns.get(role, ()), alike[0])
+    for role in (role for role in USUAL_NAMES if role not in columns):
+        taken = sum(columns.values(), ())
+        ranks = {name: _rank(name, role) for name in names if name not in taken}
+        suited = [name for name in ranks if ranks[name] and _suits(values(name), role, ranks[name])]
+        fitting = suited or [name for name in ranks if ranks[name] == _USUAL and role != "summary"]
+        best = max((ranks[name] for name in fitting), default=0)
+        found = _likeliest({name: values(name) for name in fitting if ranks[name] == best}, role)
+        rivals = max(([name for name in found if name in row] for row in rows), key=len)
         if role in needed and len(rivals) > 1:
-            bearable = is_json and (role == "summary" or rivals[0] in CORE_NAMES[role])
-            doubt = f"{file} has {' and '.join(map(repr, rivals))}, and any could be the {role}."
-            _object(f"{doubt}{' The first is read.' * bearable} {advice}", bearable)
-    if is_json:
-        found = {role: _for_json(role, found[role], options) for role in found}
-    return Columns(**found)
+            raise UserError(
+                f"{file} has {' and '.join(map(repr, rivals))}, and any could be the {role}. Name "
+                f"it with --{role}-column{', once for each part' * (role == 'review')}. "
+                + listing(names)
+            )
+        usual = (x for each in USUAL_NAMES[role].split() for x in matching(found, each))
+        columns[role] = tuple(dict.fromkeys([*usual, *found]))
+    return columns
 
 
-def roles_among(names: Collection[str], options: DataConfig) -> frozenset[str]:
-    return frozenset(role for role in _FLAGGED if matching(names, _wanted(role, options)))
+def roles_among(names: Collection[str], options: DataConfig) -> dict[str, int]:
+    """Of review, summary and rating, those that some name is all about, with its rank."""
+
+    def rank(name: str, role: str) -> int:
+        if given := given_names(options, role):
+            return _CHOSEN * any(matching([name], wanted) for wanted in given)
+        return _CHOSEN if f"{role}:{name}" in options.known_columns else _rank(name[:100], role)
+
+    ranks = {role: max((rank(name, role) for name in names), default=0) for role in _WORDS}
+    return {role: best for role, best in ranks.items() if best >= _DESCRIBES}
 
 
-def given_names(options: DataConfig) -> list[str]:
-    return [name for role in _FLAGGED if (name := getattr(options, f"{role}_column"))]
+def given_names(options: DataConfig, role: str) -> tuple[str, ...]:
+    given = getattr(options, f"{role}_column", None) or ()
+    return (given,) if isinstance(given, str) else given
 
 
-def matching(names: Collection[str], wanted: Sequence[str]) -> tuple[str, ...]:
-    """Whatever their case, spacing or punctuation. An exact match for a lone name is enough."""
-    if len(wanted) == 1 and wanted[0] in names:
-        return tuple(wanted)
-    exact = [name for name in wanted if name in names]
-    alike = [name for each in wanted for name in names if _plain(name) == _plain(each)]
-    return tuple(dict.fromkeys(exact + alike))
+def matching(names: Collection[str], wanted: str) -> list[str]:
+    """Whatever their case, spacing or punctuation, unless one matches exactly."""
+    return [wanted] if wanted in names else [n for n in names if _plain(n) == _plain(wanted)]
 
 
 def listing(names: Sequence[str]) -> str:
@@ -94,23 +97,50 @@ def listing(names: Sequence[str]) -> str:
     return f"Its fields are: {', '.join(shown)}."
 
 
-def _for_json(role: str, found: tuple[str, ...], options: DataConfig) -> tuple[str, ...]:
-    """Later rows may have other core names. Beside one, or as a date, no other name is trusted."""
-    core = tuple(name for name in _wanted(role, options) if name in CORE_NAMES[role])
-    return core if role == "date" or {*core} & {*found} else (*found, *core)
+@functools.lru_cache(4096)
+def _rank(name: str, role: str) -> int:
+    """0 for a name that says its column holds something else."""
+    if matching(USUAL_NAMES[role].split(), name):
+        return _USUAL
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+    def count(*patterns: str) -> int:
+        return sum(bool(re.fullmatch(f"({'|'.join(patterns)})s?", word)) for word in words)
+
+    if role not in _WORDS or count(_OTHER_THINGS) or count(_REVIEWED_THINGS) > count("review"):
+        return 0
+    if count(_WORDS[role]) and count(_WORDS[role], _FILLERS) == len(words):
+        return _DESCRIBES
+    if role == "summary" or count(_WORDS["summary"]):  # It may be a book's title, or a job's.
+        return 0
+    return _MENTIONS if count(_WORDS[role]) else _SILENT
 
 
-def _object(message: str, bearable: bool) -> None:
-    if not bearable:
-        raise UserError(message)
-    logger.warning("%s", message)
+def _suits(values: list[Any], role: str, name_rank: int) -> bool:
+    """The less that a name says, the more its values have to."""
+    if not values or role not in _WORDS:
+        return name_rank >= _DESCRIBES
+    simple = [str(value) for value in values if not isinstance(value, list | tuple | set | dict)]
+    numbers = [x for x in map(as_number, simple) if x is not None and role != "summary"]
+    if role == "rating" and name_rank == _SILENT:
+        return len(numbers) > 0.9 * len(values) and all(0 <= number <= 10 for number in numbers)
+    if role == "rating":
+        return 2 * len(numbers) > len(values)
+    words_each = sum(len(_WORD.findall(text[:200])) for text in simple) / len(values)
+    is_text = 2 * (len(simple) - len(numbers)) > len(values)
+    return is_text and words_each >= {_SILENT: 3, _MENTIONS: 1.5}.get(name_rank, 0)
 
 
-def _wanted(role: str, options: DataConfig) -> Sequence[str]:
-    if given := getattr(options, f"{role}_column", None):
-        return [given]
-    taken = set(map(_plain, given_names(options)))
-    return [name for name in CORE_NAMES[role] + _OTHER_NAMES[role] if _plain(name) not in taken]
+def _likeliest(tied: Mapping[str, list[Any]], role: str) -> tuple[str, ...]:
+    """Ratings run from 1 to 5, and reviews differ from row to row as a product's texts don't."""
+
+    def merit(values: list[Any]) -> float:
+        if role == "rating":
+            return sum(1 <= (as_number(value) or 0) <= 5 for value in values) / len(values)
+        return len(set(map(str, values))) / len(values)
+
+    merits = {name: merit(v) if v and role in _WORDS else 0 for name, v in tied.items()}
+    return tuple(name for name in tied if 2 * merits[name] >= max(merits.values()))
 
 
 @functools.lru_cache(4096)

@@ -1,22 +1,24 @@
 """Prepares a source once: a vocabulary from its training split, then token arrays for all three."""
 
+import array
 import collections
 import dataclasses
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 from etils import epath
 
-from revsum_jax.cache import cache_key, cached_folder, file_digest
+from revsum_jax.cache import cache_key, cached_folder, file_digest, is_intact
 from revsum_jax.config import Config, DataConfig
 from revsum_jax.data import mirror
 from revsum_jax.data.arrays import Split, append_split, encode_split, map_split, split_digest
+from revsum_jax.data.fingerprints import Learned, fingerprint
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
-from revsum_jax.data.splits import SPLITS
+from revsum_jax.data.splits import AUGMENTED, REPEAT, SPLITS
 from revsum_jax.data.text import count_words
 from revsum_jax.data.vectors import vectors_file
 from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, learn_words
@@ -36,11 +38,19 @@ class Corpus:
     splits: dict[str, Split]
     digests: dict[str, str]  # Of each split's token arrays.
     folder: Path  # In the cache.
+    identity: object  # That of its source.
 
     def held_out(self, name: str) -> list[Review]:
         """The dev or the test split as text, which scoring needs beside the tokens."""
         with (self.folder / f"{name}.jsonl").open() as lines:
             return [Review(*json.loads(line)) for line in lines]
+
+    def learned(self) -> Learned:
+        return Learned.of(np.fromfile(self.folder / "train.fingerprints", np.uint64))
+
+    def repeats(self) -> int:
+        """How many reviews were left out as copies of others."""
+        return json.loads((self.folder / "repeats.json").read_bytes())
 
     def statistics(self) -> dict[str, float]:
         """The "reviews" of all splits, and their mean "review_words" and "summary_words"."""
@@ -78,14 +88,29 @@ def prepare_vocabulary(source: Source, config: Config) -> Vocabulary:
 
 
 def prepare_corpus(
-    source: Source, vocabulary: Vocabulary, mirrored_at: epath.Path | None = None
+    source: Source,
+    vocabulary: Vocabulary,
+    mirrored_at: epath.Path | None = None,
+    amend: Callable[[Path], None] = lambda folder: None,
 ) -> Corpus:
     """Tokenises the source, or finds it in the cache or the mirror, and memory-maps the result."""
     inputs = [source.identity, vocabulary.digest()]
-    if mirrored_at and mirror.holds(mirrored_at, cache_key(inputs)):
-        return fetch_corpus(source.identity, vocabulary, mirrored_at)
-    folder = cached_folder("tokens", inputs, lambda folder: _tokenise(source, vocabulary, folder))
-    return _mapped(folder, vocabulary)
+
+    def build(folder: Path) -> None:
+        if mirrored_at and mirror.holds(mirrored_at, cache_key(inputs)):
+            mirror.fetch(mirrored_at, folder)
+            if is_intact(folder):
+                return
+            logger.warning("%s is damaged, and is being made again.", mirrored_at)
+            mirror.withdraw(mirrored_at)
+            for path in folder.iterdir():
+                path.unlink()
+        _tokenise(source, vocabulary, folder)
+        amend(folder)
+        digests = {name: split_digest(map_split(folder / name, vocabulary)) for name in SPLITS}
+        (folder / "digests.json").write_text(json.dumps(digests))
+
+    return _mapped(cached_folder("tokens", inputs, build), vocabulary, source.identity)
 
 
 def check_dev_ratings(corpus: Corpus, name: str, config: DataConfig) -> None:
@@ -105,38 +130,37 @@ def fetch_corpus(identity: object, vocabulary: Vocabulary, mirrored_at: epath.Pa
     """Stages on the local disk what another machine tokenised from the source with `identity`."""
 
     def stage(folder: Path) -> None:
-        try:
+        if mirrored_at.exists():
             mirror.fetch(mirrored_at, folder)
-            if _digests(folder, vocabulary) != json.loads((folder / "digests.json").read_bytes()):
-                raise ValueError("its files have changed since they were saved")
-        except (FileNotFoundError, ValueError) as error:
-            raise UserError(f"{mirrored_at} is damaged ({error}). Delete it.") from error
+        if not is_intact(folder):
+            raise UserError(f"{mirrored_at} is damaged. Delete it, and it is made again.")
 
-    return _mapped(cached_folder("tokens", [identity, vocabulary.digest()], stage), vocabulary)
+    return _mapped(
+        cached_folder("tokens", [identity, vocabulary.digest()], stage), vocabulary, identity
+    )
 
 
-def _mapped(folder: Path, vocabulary: Vocabulary) -> Corpus:
-    try:
-        splits = {name: map_split(folder / name, vocabulary) for name in SPLITS}
-        digests = json.loads((folder / "digests.json").read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"The cached corpus {folder} is damaged ({error}). Delete it.") from error
-    return Corpus(vocabulary, splits, digests, folder)
+def _mapped(folder: Path, vocabulary: Vocabulary, identity: object) -> Corpus:
+    splits = {name: map_split(folder / name, vocabulary) for name in SPLITS}
+    return Corpus(
+        vocabulary, splits, json.loads((folder / "digests.json").read_bytes()), folder, identity
+    )
 
 
 def _training_reviews(source: Source) -> Iterator[Review]:
-    found = False
+    counts: collections.Counter[str] = collections.Counter()
     for split, review in progress(source.read(), "Learning the vocabulary", "reviews"):
+        counts[split] += 1
         if split == "train":
-            found = True
             yield review
-    if not found:
-        raise _empty_split(source, "train")
+    if not counts["train"]:
+        raise _empty_split(source, "train", counts[REPEAT])
 
 
 def _tokenise(source: Source, vocabulary: Vocabulary, folder: Path) -> None:
     pending: dict[str, list[Review]] = {name: [] for name in SPLITS}
     words: collections.Counter[str] = collections.Counter()
+    fingerprints, repeats = array.array("Q"), 0
 
     def write(name: str) -> None:
         reviews, pending[name] = pending[name], []
@@ -148,20 +172,24 @@ def _tokenise(source: Source, vocabulary: Vocabulary, folder: Path) -> None:
                 file.writelines(json.dumps(each) + "\n" for each in reviews)
 
     for name, review in progress(source.read(), "Tokenising", "reviews"):
+        if name == REPEAT:
+            repeats += 1
+            continue
+        if name == "train":
+            fingerprints.append(fingerprint(review))
+        name = "train" if name == AUGMENTED else name
         if len(pending[name]) == _CHUNK_REVIEWS:
             write(name)
         pending[name].append(review)
     for name in SPLITS:
         if not pending[name]:
-            raise _empty_split(source, name)
+            raise _empty_split(source, name, repeats)
         write(name)
     (folder / "words.json").write_text(json.dumps(words))
-    (folder / "digests.json").write_text(json.dumps(_digests(folder, vocabulary)))
+    (folder / "repeats.json").write_text(json.dumps(repeats))
+    (folder / "train.fingerprints").write_bytes(fingerprints.tobytes())
 
 
-def _digests(folder: Path, vocabulary: Vocabulary) -> dict[str, str]:
-    return {name: split_digest(map_split(folder / name, vocabulary)) for name in SPLITS}
-
-
-def _empty_split(source: Source, name: str) -> UserError:
-    return UserError(f"The {name} split of {source.name} has no usable review.")
+def _empty_split(source: Source, name: str, repeats: int) -> UserError:
+    copies = f" {repeats:,} were left out as copies of other reviews." if repeats else ""
+    return UserError(f"The {name} split of {source.name} has no usable review.{copies}")

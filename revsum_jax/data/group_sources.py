@@ -1,5 +1,6 @@
 """What DecSum's decision function learns from: groups whose future rating is known."""
 
+import functools
 import gzip
 import json
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from revsum_jax.data.groups import Group, business_file, businesses_in, read_gro
 from revsum_jax.data.readers import identity_of
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
-from revsum_jax.data.splits import group_split
+from revsum_jax.data.splits import REPEAT, group_split
 from revsum_jax.errors import UserError
 
 _YELP_HELP = (
@@ -43,6 +44,7 @@ def open_group_source(config: DataConfig) -> Source:
                     file.write(json.dumps(group) + "\n")
         (folder / "ids.json").write_text(json.dumps(ids))
 
+    @functools.cache
     def folder() -> Path:
         return cached_folder("groups", [*eligible, config.first_reviews], gather)
 
@@ -56,6 +58,7 @@ def open_group_source(config: DataConfig) -> Source:
             for group in (Group(*json.loads(line)) for line in lines):
                 split = split_of[group.id]
                 yield from ((split, row) for row in _rows(group, split, config))
+                yield from [(REPEAT, Review("", ""))] * group.repeats
 
     identity = [*eligible, config.first_reviews, config.join_reviews, config.split_seed]
     return Source(Path(path).name, identity, read, group_splits=splits)

@@ -2,8 +2,8 @@
 
 import contextlib
 import datetime
+import itertools
 import json
-import logging
 import math
 import os
 import sqlite3
@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from revsum_jax.config import DataConfig
+from revsum_jax.data.fingerprints import Repeats
 from revsum_jax.data.formats import read_records
 from revsum_jax.data.formats.files import existing_file
 from revsum_jax.data.readers import USUAL, read_rows
-from revsum_jax.data.records import Row, Skipped
+from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
 from revsum_jax.progress import progress
-
-logger = logging.getLogger(__name__)
 
 Name = str | os.PathLike[str]
 
@@ -33,6 +32,7 @@ class Group(NamedTuple):
     id: str
     reviews: list[str]  # Any may be empty.
     ratings: list[int]  # Beside them; 0 where there is none.
+    repeats: int = 0  # Reviews that were left out as copies of earlier ones.
 
 
 def read_groups(
@@ -46,8 +46,10 @@ def read_groups(
     """Each group's `earliest` reviews, with the groups in the order that the file meets them.
 
     Equal dates go by the review's id and then by line. Undated reviews come last. The sorting is
-    done in a temporary database, so memory doesn't grow with the file.
+    done in a temporary database, so memory doesn't grow with the file. With `rated`, a review that
+    repeats one of its group is left out, or the first reviews could be their own future.
     """
+    distinct = rated and options.reader_version > 1
     try:
         with contextlib.closing(sqlite3.connect("")) as database:
             database.execute("CREATE TABLE reviews (product, date, id, rating, text)")
@@ -60,10 +62,10 @@ def read_groups(
             products = "SELECT product FROM reviews GROUP BY product ORDER BY min(rowid)"
             first = "SELECT text, rating FROM reviews WHERE product = ? ORDER BY date, id, rowid"
             for [product] in database.execute(products):
-                texts, ratings = zip(
-                    *database.execute(f"{first} LIMIT ?", (product, earliest)), strict=True
-                )
-                yield Group(json.loads(product), list(texts), list(ratings))
+                own, repeats = database.execute(first, (product,)), Repeats()
+                new = (row for row in own if not distinct or repeats.is_new(Review(row[0], "")))
+                texts, ratings = zip(*itertools.islice(new, earliest), strict=True)
+                yield Group(json.loads(product), list(texts), list(ratings), repeats.count)
     except sqlite3.OperationalError as error:
         raise UserError(
             f"Can't sort {path}: {error}. TMPDIR needs room for the reviews' text."
@@ -94,22 +96,16 @@ def businesses_in(category: str, path: Path) -> set[str]:
 def _sortable_rows(
     path: Name, options: DataConfig, rated: bool
 ) -> Iterator[tuple[str, float, str, int, str]]:
-    skipped, kept = Skipped(), 0
+    skipped = Skipped()
     for row in read_rows(path, options, ["rating"] if rated else []):
         date = _seconds(row.date)
         if problem := _problem(row, date, rated):
             skipped.count(problem, row)
         elif row.content and date is not None:
-            kept += 1
+            skipped.kept += 1
             text, rating, product = row.content.review, row.content.rating, row.content.product
             yield product, date, json.dumps(row.id, default=str), rating, text
-    if skipped.counts.total() > kept:
-        hint = "".join(hint for reason, hint in _HINTS.items() if reason in skipped.counts)
-        raise UserError(f"Most rows of {path} are unusable: {skipped}.{hint}")
-    if not kept:
-        raise UserError(f"{path} has no reviews.")
-    if skipped.counts:
-        logger.warning("Skipped rows of %s: %s.", path, skipped)
+    skipped.check(path, "".join(_HINTS.get(reason, "") for reason in skipped.counts))
 
 
 def _problem(row: Row, date: float | None, rated: bool) -> str | None:

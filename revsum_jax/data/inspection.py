@@ -8,22 +8,31 @@ import numpy as np
 
 from revsum_jax.batch import STARS
 from revsum_jax.config import DataConfig
+from revsum_jax.data.fingerprints import Repeats
 from revsum_jax.data.readers import USUAL, read_rows
 from revsum_jax.data.records import Skipped
 from revsum_jax.data.text import split_words
 
 
 def describe_file(path: str | os.PathLike[str], options: DataConfig = USUAL) -> dict[str, Any]:
-    """The JSON object of `revsum inspect`. It describes a file that training would refuse, too."""
-    skipped = Skipped()
+    """The JSON object of `revsum inspect`. It describes any file that has a usable row."""
+    skipped, repeats = Skipped(), Repeats()
+    columns: dict[str, list[str]] = {}
     ratings = dict.fromkeys(range(1, STARS + 1), 0)
     review_words, summary_words = array.array("I"), array.array("I")
-    for review in skipped.sift(read_rows(path, options, ["summary", "rating"])):
-        ratings[review.rating] += 1
-        review_words.append(len(split_words(review.review)))
-        summary_words.append(len(split_words(review.summary)))
+    for row in read_rows(path, options, ["summary", "rating"]):
+        for review in skipped.sift([row]):
+            columns = columns or row.columns_read()
+            repeats.is_new(review)
+            ratings[review.rating] += 1
+            review_words.append(len(split_words(review.review)))
+            summary_words.append(len(split_words(review.summary)))
+    if not skipped.kept:
+        skipped.check(path)
     return {
-        "rows": len(review_words),
+        "rows": skipped.kept,
+        "repeats": repeats.count,
+        "columns": columns,
         "skipped": dict(skipped.counts),
         "skipped_lines": skipped.first_lines,
         "without_summary": summary_words.count(0),
@@ -34,7 +43,5 @@ def describe_file(path: str | os.PathLike[str], options: DataConfig = USUAL) -> 
 
 
 def _length_statistics(lengths: np.ndarray) -> dict[str, float]:
-    if not len(lengths):
-        return {}
     median, p95, longest = np.percentile(lengths, [50, 95, 100], method="nearest").tolist()
     return {"mean": round(float(lengths.mean()), 1), "median": median, "p95": p95, "max": longest}

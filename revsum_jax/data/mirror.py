@@ -19,9 +19,13 @@ def holds(mirror: epath.Path, key: str) -> bool:
 def publish(cached: Path, mirror: epath.Path) -> None:
     if holds(mirror, key_of(cached)):
         return
-    (mirror / _SEAL).unlink(missing_ok=True)
+    withdraw(mirror)
     storage.copy(cached, mirror)
     storage.write_whole(mirror / _SEAL, json.dumps(key_of(cached)))
+
+
+def withdraw(mirror: epath.Path) -> None:
+    (mirror / _SEAL).unlink(missing_ok=True)
 
 
 def fetch(mirror: epath.Path, folder: Path) -> None:

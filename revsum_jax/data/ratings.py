@@ -1,75 +1,93 @@
 """From a file's ratings to 1 to 5 stars, with a watch for files on another scale."""
 
 import collections
-import logging
+import functools
 import math
 import re
 from typing import Any
 
 from revsum_jax.batch import STARS
+from revsum_jax.data.text import OUT_OF, STAR_WORD
 from revsum_jax.errors import UserError
-
-logger = logging.getLogger(__name__)
 
 # Fewer odd ratings than this are taken for stray rows, which are skipped and counted.
 _SCALE_SHARE, _SCALE_ROWS = 0.1, 3
 _TELLING_ROWS = 100  # So many real reviews always have some top rating.
+_WRITTEN = re.compile(
+    r"(?:rated |rating: ?|score: ?)?(?P<number>-?\d+(?:[.,]\d\d?)?)"
+    rf"(?: ?(?:/|{OUT_OF}) ?(?P<top>\d+)(?:[.,]0)?)?(?:[ -]?(?:{STAR_WORD}|★|⭐)(?: rating)?)?"
+    r"(?: out of 5)?\.?(?: - \D+| \(\D+\))?"
+)
+_SPELT = {f"{word} star": n for n, word in enumerate(["one", "two", "three", "four", "five"], 1)}
+_UNRATED = ("", "none", "null", "nan", "na", "n/a", "-", "unrated", "not rated", "no rating")
 
 
 def as_number(value: Any) -> float | None:
-    """From 5, 5.0, "5", "5.0" or "5,0"."""
+    """From 5, "5.0", "5,0", "5/5", "Rated 5 out of 5 stars", "Five Stars" or a row of stars."""
+    return _parse(str(value)[:100])[0]
+
+
+@functools.lru_cache(1024)
+def _parse(value: str) -> tuple[float | None, int]:
+    """With the top of the scale, where the value states it."""
+    text = " ".join(value.casefold().replace("\ufe0f", "").split())
+    if written := _WRITTEN.fullmatch(text):
+        return float(written["number"].replace(",", ".")), int(written["top"] or 0)
+    if re.fullmatch("[★⭐]+☆*", text):
+        return len(text.rstrip("☆")), 0
     try:
-        number = float(re.sub(r",(?=\d\d?\s*$)", ".", value) if type(value) is str else str(value))
+        number = float(_SPELT.get(text.removesuffix("s"), text))
     except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+        return None, 0
+    return number if math.isfinite(number) else None, 0
 
 
 class Scale:
     """Converts one file's ratings, and remembers what it has seen."""
 
     def __init__(self, bounds: str | None) -> None:
-        self._bounds = bounds and tuple(map(float, bounds.split("-")))
+        self._bounds = bounds and tuple(map(float, bounds.rsplit("-", 1)))
         self._seen: collections.Counter[str] = collections.Counter()
         self._least, self._most = math.inf, -math.inf
 
-    def stars(self, value: Any) -> int:
-        """0 for what isn't on the scale."""
-        number = as_number(value)
+    def stars(self, value: Any) -> tuple[int, str | None]:
+        """The stars, or 0 and the problem."""
+        number, top = _parse(str(value)[:100])
         if number is None:
-            return 0
-        self._least, self._most = min(self._least, number), max(self._most, number)
-        if self._bounds:
-            low, high = self._bounds
-            nearest = math.floor(1.5 + (STARS - 1) * (number - low) / (high - low))
-            stars = nearest if low <= number <= high else 0
-        else:
-            stars = int(number) if number in (1, 2, 3, 4, 5) else 0
-        if stars:
+            unrated = str(value).strip().casefold() in _UNRATED
+            return 0, "missing_rating" if unrated else "invalid_rating"
+        low, high = self._bounds or (1, STARS)
+        self._least, self._most = min(self._least, number), max(self._most, number, top)
+        if low <= number <= high and top in (0, high) and (self._bounds or number % 1 == 0):
+            stars = math.floor(1.5 + (STARS - 1) * (number - low) / (high - low))
             self._seen["top" if stars == STARS else "lower"] += 1
-        else:
-            self._seen["above" if number > STARS else "zero" if number <= 0 else "part"] += 1
-        return stars
+            return stars, None
+        self._seen["above" if max(number, top) > high else "zero" if number <= 0 else "part"] += 1
+        return 0, "missing_rating" if self._bounds and number == 0 else "invalid_rating"
 
     def check(self, name: str, *, whole: bool) -> None:
         """Once all rows are read, since a sorted file shows its scale only then."""
-        seen, total = self._seen, self._seen.total()
-        many = max(_SCALE_ROWS, _SCALE_SHARE * total)
-        found = f"The ratings in {name} run from {self._least:g} to {self._most:g}"
-        advice = "Give the scale, as in --rating-scale"
+        seen, total, least, most = self._seen, self._seen.total(), self._least, self._most
+        many, observed = max(_SCALE_ROWS, _SCALE_SHARE * total), f"{least:g}-{most:g}"
         if self._bounds:
-            if (outside := seen["above"] + seen["part"]) >= many:  # A 0 may mean unrated.
-                raise UserError(f"{found}, and {outside:,} are outside --rating-scale.")
+            if (outside := seen["above"] + seen["part"]) < many:  # A 0 may mean unrated.
+                return
+            fault, scale = f"and {outside:,} are outside --rating-scale", observed
         elif seen["above"] >= many or (seen["above"] and total < 2 * _SCALE_ROWS):
-            scale = "1-10" if self._most <= 10 else "0-100"
-            raise UserError(f"{found}, with {seen['above']:,} above 5. {advice} {scale}.")
+            fault, scale = "which is above 5", "1-10" if least >= 1 and most <= 10 else observed
+        elif seen["zero"] and most == 1:
+            fault, scale = "like labels for negative and positive", observed
         elif seen["zero"] > 3 * seen["top"] and (seen["zero"] >= _SCALE_ROWS or not seen["top"]):
-            raise UserError(
-                f"{found}, with {seen['zero']:,} of 0 and {seen['top']:,} of 5. {advice} 0-4, or "
-                "1-5 if 0 means unrated."
-            )
+            fault = f"with {seen['zero']:,} of 0 and {seen['top']:,} of 5"
+            scale = f"{'0-4' if least == 0 else observed}, or 1-5 if 0 means unrated"
         elif seen["part"] >= many:
-            scale = "0.5-5" if 0 < self._least < 1 else "1-5, which rounds halves up"
-            raise UserError(f"{found}, and {seen['part']:,} aren't whole stars. {advice} {scale}.")
-        elif whole and total >= _TELLING_ROWS and not seen["top"]:
-            logger.warning("%s. If that is the whole scale, pass --rating-scale.", found)
+            fault = f"and {seen['part']:,} aren't whole stars"
+            scale = "0.5-5" if 0 < least < 1 else "1-5, which rounds halves up"
+        elif whole and total >= _TELLING_ROWS and least == 1 < most < STARS:
+            fault, scale = "and none is 5", f"{observed}, or 1-5 if they are stars"
+        else:
+            return
+        raise UserError(
+            f"The ratings in {name} run from {least:g} to {most:g}, {fault}. "
+            f"Give the scale, as in --rating-scale{'=' if scale[0] == '-' else ' '}{scale}."
+        )

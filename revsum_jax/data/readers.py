@@ -4,17 +4,25 @@ import itertools
 import logging
 import os
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from revsum_jax.cache import file_digest
 from revsum_jax.config import DataConfig
 from revsum_jax.config.schema import FILE_OPTIONS
-from revsum_jax.data.columns import CORE_NAMES, Columns, choose_columns, given_names, roles_among
+from revsum_jax.data import format_1
+from revsum_jax.data.columns import (
+    USUAL_NAMES,
+    Columns,
+    choose_columns,
+    listing,
+    matching,
+    roles_among,
+)
 from revsum_jax.data.formats import read_records, tfds_rows
 from revsum_jax.data.formats.files import existing_file, not_text, shards
-from revsum_jax.data.formats.record import Record
-from revsum_jax.data.ratings import Scale
-from revsum_jax.data.records import Review, Row, Skipped
+from revsum_jax.data.formats.record import BLANK, NESTED, Record
+from revsum_jax.data.ratings import Scale, as_number
+from revsum_jax.data.records import Review, Row, Skipped, without_glued_ratings
 from revsum_jax.data.text import clean
 from revsum_jax.errors import UserError
 
@@ -23,7 +31,7 @@ logger = logging.getLogger(__name__)
 Name = str | os.PathLike[str]
 
 USUAL = DataConfig()
-_LAYOUT_ROWS = 1000  # How far to look for a column before calling it missing.
+_HEAD_ROWS = 1000  # These decide what each column holds.
 
 
 def usable_reviews(
@@ -35,99 +43,109 @@ def usable_reviews(
 ) -> Iterator[tuple[int, Review]]:
     """Each usable review with its index among all rows. The others are counted in `skipped`."""
     skipped = Skipped() if skipped is None else skipped
-    kept = 0
-    needs = ("summary", "rating") if needs_ratings else ("summary",)
-    for review in skipped.sift(read_rows(path, options, needs)):
-        yield kept + skipped.counts.total(), review
-        kept += 1
-    if skipped.counts.total() > kept:
-        raise UserError(f"Most rows of {path} are unusable: {skipped}.")
-    if not kept:
-        raise UserError(f"{path} has no reviews.")
-    if skipped.counts:
-        logger.warning("Skipped rows of %s: %s.", path, skipped)
+    rows = read_rows(path, options, ("summary", "rating") if needs_ratings else ("summary",))
+    for review in skipped.sift(rows):
+        yield skipped.kept + skipped.counts.total() - 1, review
+    skipped.check(path)
 
 
 def read_rows(
-    path: Name, options: DataConfig = USUAL, needs: Collection[str] = ("summary",)
+    path: Name,
+    options: DataConfig = USUAL,
+    needs: Collection[str] = ("summary",),
+    *,
+    blanks: bool = False,
 ) -> Iterator[Row]:
-    """Every row that isn't blank, in order. `needs` says if "summary" and "rating" will be used."""
+    """Every row, in order. `needs` says if "summary" and "rating" will be used."""
+    if options.reader_version == 1:
+        yield from format_1.read_rows(os.fspath(path), options, rated="rating" in needs)
+        return
     names = shards(os.fspath(path))
     for name in names:
-        records, scale = read_records(name, options), Scale(options.rating_scale)
-        head = list(itertools.islice(records, _LAYOUT_ROWS))
-        if not head:
+        records = (each for each in read_records(name, options) if blanks or each.problem != BLANK)
+        if not (head := list(itertools.islice(records, _HEAD_ROWS))):
             continue
-        columns, shard = _columns(name, head, options, needs), name if len(names) > 1 else None
-        for record in itertools.chain(head, records):
-            try:
-                yield _row(record, columns, scale, "rating" in needs, options.encoding, shard)
-            except UnicodeError as error:
-                raise not_text(f"{name}, row {record.line}", options.encoding) from error
+        shard, scale = name if len(names) > 1 else None, Scale(options.rating_scale)
+        layout = _Layout(name, shard, _columns(name, head, options, needs), scale, options)
+        rows = (layout.row(each, "rating" in needs) for each in itertools.chain(head, records))
+        yield from without_glued_ratings(rows, len(head))
         if "rating" in needs:
             scale.check(name, whole=not shard)
 
 
-def count_rows(path: Name, options: DataConfig) -> int:
-    return sum(1 for name in shards(os.fspath(path)) for _ in read_records(name, options))
-
-
 def identity_of(path: str, options: DataConfig) -> object:
     """JSON that changes whenever the reviews that are read from `path` would."""
+    settings = [getattr(options, x) for x in (*FILE_OPTIONS, "known_columns", "reader_version")]
     if tfds_rows.is_dataset(path):
-        content = [tfds_rows.identity(path)]
-    else:
-        content = [file_digest(existing_file(name)) for name in shards(path)]
-    given = {
-        x: getattr(options, x) for x in FILE_OPTIONS if getattr(options, x) != getattr(USUAL, x)
-    }
-    return [content, given] if given or len(content) > 1 else content[0]
+        return [tfds_rows.identity(path), settings]
+    return [[file_digest(existing_file(name)) for name in shards(path)], settings]
 
 
 def _columns(name: str, head: list[Record], options: DataConfig, needs: Collection[str]) -> Columns:
-    parsed = [record for record in head if not record.problem]
-    if not parsed and head[0].problem == "invalid_json":
+    rows = [record.fields for record in head if not record.problem]
+    if not rows and head[0].problem == "invalid_json":
         raise UserError(f"{name} is not JSON Lines or a JSON array: a row must be an object.")
-    if not parsed:
+    if not rows:
         raise UserError(f"{name} is not a table: no row has as many cells as its header.")
-    # A list or an object under a name such as "title" is something else.
-    core = {*itertools.chain(*CORE_NAMES.values()), *given_names(options)}
-    layouts = dict.fromkeys(
-        tuple(
-            key
-            for key, value in row.fields.items()
-            if key in core or not _is_nested(value) or not roles_among([key], options)
-        )
-        for row in parsed
-    )
-    return choose_columns(name, layouts, options, ("review", *needs), is_json=parsed[0].is_json)
+    columns = choose_columns(name, rows, options, ("review", *needs))
+    names, is_json = list(dict.fromkeys(key for row in rows for key in row)), head[0].is_json
+    # With no known name and no number below it, a table's first row may be a review.
+    if not (is_json or roles_among(names, options) or any(map(as_number, rows[0].values()))):
+        columns["review"] = ()
+    if is_json:  # Its other names for a date are too often something else.
+        columns["date"] = tuple(x for x in columns["date"] if x in USUAL_NAMES["date"].split()[:3])
+    late = is_json and len(head) == _HEAD_ROWS  # A JSON row has only the fields that are filled.
+    for role in ("review", "rating") if "rating" in needs and not late else ("review",):
+        if not columns[role]:
+            raise UserError(
+                f"{name} has no {role} column. Name it with --{role}-column, by its number if "
+                f"there is no header. {listing(names)}"
+            )
+    taken = {role: columns[role] for role in ("review", *needs) if columns[role]}
+    if not all(matching(USUAL_NAMES[role].split(), own[0]) for role, own in taken.items()):
+        said = (f"{' and '.join(map(repr, own))} as the {role}" for role, own in taken.items())
+        logger.info("Reading %s with %s.", name, ", ".join(said), extra={"once": True})
+    later = {role: [x for x in USUAL_NAMES[role].split() if x not in names] for role in columns}
+    unflagged = (role for role in columns if late and not getattr(options, f"{role}_column", None))
+    return columns | {role: (*columns[role], *later[role]) for role in unflagged}
 
 
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, list | tuple | set | dict)
+class _Layout(NamedTuple):
+    """How one file's records become rows."""
 
+    name: str
+    shard: str | None
+    columns: Columns
+    scale: Scale
+    options: DataConfig
 
-def _row(
-    record: Record, columns: Columns, scale: Scale, rated: bool, encoding: str, shard: str | None
-) -> Row:
-    line, fields = record.line, record.fields
-    if record.problem:
-        return Row(line, None, record.problem, shard)
-    *texts, rating, product, date, review_id = (_first(fields, each, encoding) for each in columns)
-    if any(map(_is_nested, texts)):
-        return Row(line, None, "invalid_text", shard)
-    review, summary = ("" if text is None else clean(str(text)) for text in texts)
-    content = Review(review, summary, scale.stars(rating), "" if product is None else str(product))
-    problem = None
-    if not review:
-        problem = "missing_review"
-    elif rated and not content.rating:
-        problem = "missing_rating" if rating in (None, "") else "invalid_rating"
-    return Row(line, content, problem, shard, date, review_id, fields)
+    def row(self, record: Record, rated: bool) -> Row:
+        line, fields, problem, _ = record
+        if problem:
+            return Row(line, Review("", "") if problem == BLANK else None, problem, self.shard)
+        found: dict[str, Any] = {}
+        joins = self.options.review_column or self.options.known_columns
+        for role, names in self.columns.items():
+            for name in names:
+                if (value := fields.get(name)) is None:
+                    continue
+                if type(value) is bytes:
+                    value = self._decoded(value, line)
+                if role in ("review", "summary") and isinstance(value, NESTED):
+                    return Row(line, None, "invalid_text", self.shard)
+                if role not in found:
+                    found[role] = value
+                elif role == "review" and joins:
+                    found[role] = f"{found[role]} {value}"
+        review, summary = clean(str(found.get("review", ""))), clean(str(found.get("summary", "")))
+        stars, problem = self.scale.stars(found.get("rating"))
+        problem = "missing_review" if not review else problem if rated else None
+        content = Review(review, summary, stars, str(found.get("product", "")))
+        order = found.get("date"), found.get("id")
+        return Row(line, content, problem, self.shard, *order, fields, self.columns)
 
-
-def _first(fields: dict[str, Any], names: tuple[str, ...], encoding: str) -> Any:
-    for name in names:
-        if (value := fields.get(name)) is not None:
-            return value.decode(encoding) if type(value) is bytes else value
-    return None
+    def _decoded(self, value: bytes, line: int) -> str:
+        try:
+            return value.decode(self.options.encoding)
+        except UnicodeError as error:
+            raise not_text(f"{self.name}, row {line}", self.options.encoding) from error

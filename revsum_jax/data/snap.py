@@ -79,7 +79,7 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
     source_digest = file_digest(fetch_snap(name, base_url))
     builder = builder_at(cached_folder("tfds", [name, source_digest], build))
     in_file_order = tfds.ReadConfig(interleave_cycle_length=1, try_autocache=False)
-    for split in SPLITS:
+    for split in ("dev", "test", "train"):  # As in the file.
         dataset = builder.as_dataset(split=split, read_config=in_file_order)
         for chunk in dataset.batch(1024).prefetch(2).as_numpy_iterator():
             for body, title, rating, product in zip(*map(chunk.get, _FIELDS), strict=True):

@@ -2,16 +2,18 @@
 
 import functools
 import importlib.util
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
 from revsum_jax.config import DataConfig
 from revsum_jax.data import synthetic
 from revsum_jax.data.downloads import fetch_snap
-from revsum_jax.data.readers import count_rows, identity_of, usable_reviews
-from revsum_jax.data.records import Review
-from revsum_jax.data.splits import PAPER_HOLDOUT, SPLITS, paper_split, random_split
+from revsum_jax.data.fingerprints import Repeats
+from revsum_jax.data.readers import identity_of, usable_reviews
+from revsum_jax.data.records import Review, Skipped
+from revsum_jax.data.splits import PAPER_HOLDOUT, REPEAT, paper_split, random_split
 from revsum_jax.errors import UserError
 
 _MARC_HELP = (
@@ -35,7 +37,8 @@ def open_source(config: DataConfig) -> Source:
     if config.path:
         return _one_file(config.path, config)
     if config.dataset == "synthetic":
-        return Source("synthetic", ["synthetic", config.split_seed], lambda: _synthetic(config))
+        identity = ["synthetic", config.split_seed, config.reader_version]
+        return Source("synthetic", identity, lambda: marking_repeats(_synthetic(config), config))
     if config.dataset == "marc":
         raise UserError(_MARC_HELP)
     if config.dataset in (None, "yelp"):
@@ -44,33 +47,64 @@ def open_source(config: DataConfig) -> Source:
     return _snap(config.dataset, config)
 
 
+def marking_repeats(
+    rows: Iterable[tuple[str, Review]], config: DataConfig
+) -> Iterator[tuple[str, Review]]:
+    """A training review whose text came before, in any split, goes to `REPEAT`."""
+    repeats = Repeats()
+    for split, review in rows:
+        is_copy = config.reader_version > 1 and not repeats.is_new(review)
+        yield REPEAT if is_copy and split == "train" else split, review
+
+
 def _three_files(paths: list[str], config: DataConfig) -> Source:
-    def read() -> Iterator[tuple[str, Review]]:
-        for split, path in zip(SPLITS, paths, strict=True):
+    def rows() -> Iterator[tuple[str, Review]]:
+        # The held-out files come first, so that it is the training copies that go.
+        for split, path in (("dev", paths[1]), ("test", paths[2]), ("train", paths[0])):
             yield from ((split, review) for _, review in usable_reviews(path, config))
 
-    return Source(PurePath(paths[0]).name, [identity_of(path, config) for path in paths], read)
+    identity = [identity_of(path, config) for path in paths]
+    return Source(PurePath(paths[0]).name, identity, lambda: marking_repeats(rows(), config))
 
 
 def _one_file(path: str, config: DataConfig) -> Source:
-    row_count = functools.cache(lambda: count_rows(path, config))
+    def placed(skipped: Skipped) -> Iterator[tuple[int | None, Review]]:
+        """Each review with its index among the rows that aren't repeats. A repeat has none."""
+        repeats = Repeats()
+        for index, review in usable_reviews(path, config, skipped):
+            is_copy = config.reader_version > 1 and not repeats.is_new(review)
+            yield None if is_copy else index - repeats.count, review
 
-    def read() -> Iterator[tuple[str, Review]]:
-        split_of: Callable[[int], str] = paper_split
-        if config.split == "random":
-            split_of = random_split(row_count(), config.split_seed)
+    @functools.cache
+    def counts() -> tuple[int, int]:
+        """The distinct reviews, and the unusable rows that take part in the split."""
+        skipped = Skipped()
+        distinct = sum(index is not None for index, _ in placed(skipped))
+        # Where most rows are unrated, dev and test would get few reviews among their rows.
+        return distinct, skipped.counts.total() * (skipped.counts.total() <= skipped.kept)
+
+    def at_random() -> Iterator[tuple[str, Review]]:
+        distinct, unusable = counts()
+        split_of, ordinals = random_split(distinct + unusable, config.split_seed), itertools.count()
+        for index, review in placed(Skipped()):
+            place = index if unusable or index is None else next(ordinals)
+            yield REPEAT if place is None else split_of(place), review
+
+    def as_in_paper() -> Iterator[tuple[str, Review]]:
         index = 0
         for index, review in usable_reviews(path, config):
-            yield split_of(index), review
-        if config.split == "paper" and index < 2 * PAPER_HOLDOUT:
+            yield paper_split(index), review
+        if index < 2 * PAPER_HOLDOUT:
             raise UserError(
                 f"The paper's split holds out the first {2 * PAPER_HOLDOUT:,} rows, and {path} has "
                 "no reviews after them. Pass --config.data.split=random."
             )
 
-    return Source(
-        PurePath(path).name, [identity_of(path, config), config.split, config.split_seed], read
-    )
+    def read() -> Iterator[tuple[str, Review]]:
+        return at_random() if config.split == "random" else marking_repeats(as_in_paper(), config)
+
+    identity = [identity_of(path, config), config.split, config.split_seed]
+    return Source(PurePath(path).name, identity, read)
 
 
 def _snap(category: str, config: DataConfig) -> Source:
@@ -80,10 +114,11 @@ def _snap(category: str, config: DataConfig) -> Source:
     def read() -> Iterator[tuple[str, Review]]:
         try:
             # The builder's splits are the paper's, and reading them back takes TensorFlow.
-            if config.split == "paper" and importlib.util.find_spec("tensorflow"):
+            as_built = config.split == "paper" and config.reader_version > 1
+            if as_built and importlib.util.find_spec("tensorflow"):
                 from revsum_jax.data.snap import read_category
 
-                yield from read_category(category, config.snap_url)
+                yield from marking_repeats(read_category(category, config.snap_url), config)
             else:
                 yield from local.read()
         except UserError as error:

@@ -7,6 +7,9 @@ import numpy as np
 from revsum_jax.errors import UserError
 
 SPLITS = ("train", "dev", "test")
+# A source may also give a review one of these two in place of a split.
+REPEAT = "repeat"  # It is counted, and not used.
+AUGMENTED = "augmented"  # It is trained on, but is nobody's review and so has no fingerprint.
 PAPER_HOLDOUT = 1000
 _MAX_RANDOM_HOLDOUT = 5000
 _MIN_GROUPS = 16  # Gives three to dev, where a line is fitted.
@@ -24,8 +27,8 @@ def random_split(row_count: int, seed: int) -> Callable[[int], str]:
     size = min(row_count // 10, _MAX_RANDOM_HOLDOUT)
     if not size:
         raise UserError(
-            f"A random split needs at least 10 rows, and the file has {row_count}. Add reviews, or "
-            "name ready-made splits with data.dev_path and data.test_path."
+            f"A random split needs at least 10 rows besides repeats, and the file has {row_count}. "
+            "Add reviews, or name ready-made splits with data.dev_path and data.test_path."
         )
     # Unlike Generator's, RandomState's stream is fixed across NumPy versions.
     order = np.random.RandomState(seed).permutation(row_count)

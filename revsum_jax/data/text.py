@@ -11,6 +11,20 @@ _TAG = re.compile(
     r"(?:\s+[\w-]+=[^<>]{0,2000})?\s*/?>",
     re.IGNORECASE,
 )
+UNSPACED_WORD = (
+    r"[\u0e00-\u0eff]{1,5}|[\u3040-\u9fff]{1,2}"  # Roughly, in Thai, Japanese or Chinese.
+)
+OUT_OF, STAR_WORD = (
+    "out of|of|von|de|sur|su|van",
+    "stars?|sternen?|estrel+as?|étoiles?|stelle|sterren",
+)
+# Amazon's pages hide these words in each title, and scrapers copy them.
+_STATED_RATING = re.compile(
+    rf"(?:(?:rated )?[1-5](?:[.,]\d)? (?:{OUT_OF}) 5(?:[.,]0)? (?:{STAR_WORD})[ .:|-]*)+",
+    re.IGNORECASE,
+)
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_ESCAPED_BREAK = re.compile(r"(\b[A-Z]:\\\S*)|\\+r\\+n|\\+n")  # A Windows path has none.
 _WORD = re.compile(
     r"""(?i:n't|'(?:s|re|ve|ll|d|m))\b  # Clitics.
     | \d+(?:[.,:/]\d+)+                 # 1,000 and 4.5 and 3/4.
@@ -21,6 +35,18 @@ _WORD = re.compile(
 
 
 def clean(text: str) -> str:
+    return without_debris(without_markup(text))
+
+
+def without_debris(text: str) -> str:
+    """Drops what scrapers leave: control characters, escaped line breaks and a title's rating."""
+    if "\\" in text or not text.isprintable():
+        text = _ESCAPED_BREAK.sub(lambda match: match[1] or " ", _CONTROLS.sub("", text))
+        text = " ".join(text.split())
+    return text[stated.end() :] if (stated := _STATED_RATING.match(text)) else text
+
+
+def without_markup(text: str) -> str:
     """Drops HTML tags, decodes entities, composes accents and collapses white space."""
     text = _TAG.sub(" ", _ENTITY.sub(_decode_entity, text))
     # JSON can spell half an emoji, which no tokenizer takes.

@@ -25,6 +25,8 @@ class Tokenizer(Protocol):
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]: ...
 
+    def spellings(self) -> list[str]: ...
+
 
 class SubwordTokenizer:
     """SentencePiece with byte fallback, so that no text is unknown."""
@@ -123,6 +125,10 @@ class HubTokenizer:
         flat = [line for own in lines for line in own]
         encoded = iter(self._tokenizer.encode_batch_fast(flat, add_special_tokens=False))
         return [[n for _ in own for n in (*next(encoded).ids, self.end_id)][:-1] for own in lines]
+
+    def spellings(self) -> list[str]:
+        """Each id's text. Special ids have none, and part of a character is U+FFFD."""
+        return self._tokenizer.decode_batch([[n] for n in range(self.vocab_size)])
 
     def encode_pieces(self, spellings: Sequence[str]) -> list[list[int]]:
         """The ids for another tokenizer's `spellings`."""

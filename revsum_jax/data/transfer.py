@@ -1,13 +1,15 @@
 """A student's training text: the rated reviews, and more that only its teacher rates."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterator
 
 from revsum_jax.config import DataConfig, TeacherConfig
 from revsum_jax.data.augmentation import Augmenter
 from revsum_jax.data.readers import identity_of, usable_reviews
 from revsum_jax.data.records import Review
-from revsum_jax.data.sources import Source
+from revsum_jax.data.sources import Source, marking_repeats
+from revsum_jax.data.splits import AUGMENTED
 from revsum_jax.data.vocabulary import reservoir_sample
 
 _DONORS = 200_000  # The reviews held in memory to lend their parts.
@@ -21,9 +23,10 @@ def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig
         return rated
 
     def real() -> Iterator[tuple[str, Review]]:
-        yield from rated.read()
-        if path:
-            yield from (("train", review) for review in _unrated(path, options))
+        if not path:
+            return rated.read()
+        unrated = (("train", review) for review in _unrated(path, options))
+        return marking_repeats(itertools.chain(rated.read(), unrated), options)
 
     def augmented() -> Iterator[tuple[str, Review]]:
         training = (review for split, review in real() if split == "train")
@@ -31,7 +34,7 @@ def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig
         for split, review in real():
             yield split, review
             if split == "train":
-                yield from ((split, augment(review)) for _ in range(copies))
+                yield from ((AUGMENTED, augment(review)) for _ in range(copies))
 
     identity = [rated.identity, "transfer", path and identity_of(path, options), copies]
     return Source(

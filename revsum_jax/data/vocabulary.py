@@ -48,6 +48,7 @@ class Vocabulary:
     vectors: np.ndarray | None = None  # float32[vocab_size, width]
     coverage: dict[str, float] | None = None  # Share of training "tokens" and "words" with vectors.
     architecture: Architecture | None = None  # Of the transformer that the tokenizer came with.
+    reads_ends: bool = False  # Whether a review over the limit loses its middle, or its end.
 
     def encode(self, reviews: Sequence[Review]) -> tuple[TokenLists, TokenLists]:
         """The reviews' ids and the summaries' ids, cut to the limits."""
@@ -55,10 +56,17 @@ class Vocabulary:
         summaries = self.tokenizer.encode([review.summary for review in reviews])
         # The model pools over the review, so a row with only a summary has that read as both.
         bodies = [body or summary for body, summary in zip(bodies, summaries, strict=True)]
-        return (
-            [ids[: self.review_limit] for ids in bodies],
-            [ids[: self.summary_limit] for ids in summaries],
-        )
+        return self.cut(bodies, summaries)
+
+    def cut(self, bodies: TokenLists, summaries: TokenLists) -> tuple[TokenLists, TokenLists]:
+        return list(map(self.part_read, bodies)), [ids[: self.summary_limit] for ids in summaries]
+
+    def part_read(self, tokens: list[Item]) -> list[Item]:
+        """What the model reads of a review, given anything that has an item for each token."""
+        if len(tokens) <= self.review_limit:
+            return tokens
+        end = self.review_limit // 2 if self.reads_ends else 0
+        return tokens[: self.review_limit - end] + tokens[len(tokens) - end :]
 
     def digest(self) -> str:
         digest = hashlib.sha256(self.tokenizer.serialized)
@@ -67,6 +75,8 @@ class Vocabulary:
             digest.update(self.vectors.data)
         if self.architecture:
             digest.update(json.dumps(dataclasses.astuple(self.architecture)).encode())
+        if self.reads_ends:
+            digest.update(b"both ends")
         return digest.hexdigest()
 
     def save(self, folder: Path | epath.Path) -> None:
@@ -79,6 +89,7 @@ class Vocabulary:
             "tokenizer": self.tokenizer.filename,
             "review_limit": self.review_limit,
             "summary_limit": self.summary_limit,
+            "reads_ends": self.reads_ends,
             "has_vectors": self.vectors is not None,
             "coverage": self.coverage,
             "architecture": self.architecture and dataclasses.asdict(self.architecture),
@@ -101,6 +112,7 @@ class Vocabulary:
                 vectors,
                 description["coverage"],
                 Architecture.from_json(sizes) if sizes else None,
+                description.get("reads_ends", False),  # Format 1 has no such key.
             )
             if vocabulary.digest() != description["digest"]:
                 raise ValueError("its files have changed since they were saved")

@@ -53,7 +53,7 @@ def by_attribution(
     documents: Sequence[Document],
 ) -> Merits:
     """The size of the mean attribution of a sentence's tokens. One that was cut off has none."""
-    joins = decision.run.manifest.config.data.join_reviews
+    joins, vocabulary = decision.run.manifest.config.data.join_reviews, decision.run.vocabulary
     rows = [
         row for each in documents for row in ([each.sentences] if joins else each.reviews) if row
     ]
@@ -61,8 +61,10 @@ def by_attribution(
     attributions = attribute([" ".join(row) for row in rows]) if rows else []
     for (first, *others), values in zip(rows, attributions, strict=True):
         # With its space, since RoBERTa's tokens hold the one before them.
-        pieces = decision.run.vocabulary.tokenizer.encode([first, *(f" {s}" for s in others)])
-        for own in np.split(values, np.cumsum([len(ids) for ids in pieces]))[:-1]:
+        pieces = vocabulary.tokenizer.encode([first, *(f" {s}" for s in others)])
+        owners = vocabulary.part_read([place for place, ids in enumerate(pieces) for _ in ids])
+        counts = np.bincount(np.array(owners, int), minlength=len(pieces))
+        for own in np.split(values, np.cumsum(counts))[:-1]:
             merits.append(abs(own.mean()) if own.size else -np.inf)
     return _by_document(merits, documents)
 

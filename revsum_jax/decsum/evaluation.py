@@ -64,6 +64,7 @@ def evaluate(
     return {
         "count": len(full_text_errors),
         "left_out": left_out,
+        **({"unchecked": True} if methods.run and not methods.run.run.learned.complete else {}),
         "full_text_mse": float(np.mean(full_text_errors)),
         "methods": {
             name: {key: float(np.mean([row[key] for row in own])) for key in own[0]}
@@ -84,9 +85,8 @@ def _compared(methods: Methods, settings: Settings, trial: Trial) -> dict[str, M
 def _held_out(
     groups: Iterable[Group], methods: Methods, trial: Trial, left_out: dict[str, int]
 ) -> Iterator[Group]:
-    known = methods.run.learned_from() if methods.run else set()
     for group in groups:
-        if group.id in known:
+        if methods.run and methods.run.has_learned(group.id, group.reviews[: trial.first_reviews]):
             left_out["trained_on"] += 1
         elif not knows_future(group, trial.first_reviews, trial.future_reviews):
             left_out["too_few_reviews"] += 1

@@ -24,18 +24,20 @@ class Selection(NamedTuple):
     document: Document
     extract: Extract
     prediction: float | None  # For the extract, unless that is empty.
+    unreadable: int = 0  # The reviews that were left out as such.
 
     def as_json(self) -> dict[str, Any]:
-        document, (sentences, indices), prediction = self
+        document, (sentences, indices), prediction, unreadable = self
         reviews = [number for number, review in enumerate(document.reviews) for _ in review]
         line = {
             "sentences": sentences,
             "reviews": [reviews[index] for index in indices],
             "scores": document.scores[indices].tolist(),
-            "prediction_full": document.prediction,
+            "prediction_full": document.prediction if document.sentences else None,
             "prediction_summary": prediction,
         }
-        return line if sentences else line | {"reason": _why_empty(document)}
+        line |= {"unreadable_reviews": unreadable} if unreadable else {}
+        return line if sentences else line | {"reason": _why_empty(document, unreadable)}
 
 
 class Selector:
@@ -43,6 +45,7 @@ class Selector:
 
     def __init__(self, methods: Methods, settings: Settings, method: str = "decsum") -> None:
         self._decision, self._method = methods.decision, methods.method(method, settings)
+        self._reader = methods.run.run.reader if methods.run else None
 
     def select(self, groups: Iterable[Texts]) -> list[dict[str, Any]]:
         """For each list of reviews, a dict like a line of `revsum decsum select`, without "id"."""
@@ -50,13 +53,24 @@ class Selector:
         return [each.as_json() for chunk in in_chunks(cleaned) for each in self.selections(chunk)]
 
     def selections(self, groups: Sequence[Sequence[str]]) -> list[Selection]:
-        documents = read_documents(groups, self._decision)
+        legible = [self._legible(reviews) for reviews in groups]
+        unreadable = (
+            own.count("") - list(x).count("") for own, x in zip(legible, groups, strict=True)
+        )
+        documents = read_documents(legible, self._decision)
         extracts = self._method(documents)
         predictions = self._decision([" ".join(each.sentences) for each in extracts]).tolist()
         return [
-            Selection(document, extract, prediction if extract.sentences else None)
+            Selection(
+                document, extract, prediction if extract.sentences else None, next(unreadable)
+            )
             for document, extract, prediction in zip(documents, extracts, predictions, strict=True)
         ]
+
+    def _legible(self, reviews: Sequence[str]) -> list[str]:
+        """With an empty text in place of each that the decision function could only guess at."""
+        kept = self._reader.legible(reviews) if self._reader else [True] * len(reviews)
+        return [text if is_kept else "" for text, is_kept in zip(reviews, kept, strict=True)]
 
 
 def open_decision(decision: str | os.PathLike[str] | Callable[[list[str]], Any]) -> TextFunction:
@@ -81,9 +95,9 @@ def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     return iter(lambda: list(itertools.islice(remaining, _CHUNK_GROUPS)), [])
 
 
-def _why_empty(document: Document) -> str:
+def _why_empty(document: Document, unreadable: int) -> str:
     if not document.sentences:
-        return "the reviews have no text"
+        return "the reviews have no text" + " that the model can read" * bool(unreadable)
     if not document.eligible.any():
         return f"no sentence has {MIN_WORDS} words"
     return "no sentence fits the budget"

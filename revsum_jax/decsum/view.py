@@ -18,10 +18,10 @@ def selection_page(selections: Sequence[tuple[str, Selection]]) -> str:
 
 
 def _group(name: str, selection: Selection) -> dict[str, Any]:
-    document, extract, prediction = selection
-    marks = {"full text": document.prediction, "extract": prediction}
+    (document, extract, prediction, _), line = selection, selection.as_json()
+    marks = {"full text": line["prediction_full"], "extract": prediction}
     values = [*document.scores, *(value for value in marks.values() if value is not None)]
-    low, span = min(values), float(np.ptp(values)) or 1.0
+    low, span = min(values, default=1.0), float(np.ptp(values or [0])) or 1.0
 
     sentences = [
         {"text": text, "score": score, "chosen": index in extract.indices}
@@ -36,7 +36,7 @@ def _group(name: str, selection: Selection) -> dict[str, Any]:
     remaining = iter(sentences)
     return {
         "id": name,
-        "line": selection.as_json(),
+        "line": line,
         "reviews": [list(itertools.islice(remaining, len(each))) for each in document.reviews],
         "tallest": max(heights.values(), default=1),
         "ticks": [(x, low + x * span) for x in np.linspace(0, 1, 5)],

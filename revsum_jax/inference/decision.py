@@ -1,7 +1,6 @@
 """A regressor's run as DecSum's decision function, and what each token does for its answer."""
 
 import functools
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from revsum_jax.batch import Batch
 from revsum_jax.data.arrays import Split, encode_split
+from revsum_jax.data.fingerprints import fingerprint, group_fingerprint
 from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.records import Review
 from revsum_jax.errors import UserError
@@ -64,13 +64,12 @@ class RunDecision:
         """
         return self._by_token(self._integrated, rows)
 
-    def learned_from(self) -> set[str]:
-        """The ids of the groups that it was trained or calibrated on."""
-        try:
-            splits = json.loads(self._folder.groups.read_bytes())
-            return {name for name, split in splits.items() if split != "test"}
-        except (ValueError, AttributeError) as error:
-            raise UserError(f"{self._folder.groups} is damaged: {error!r}.") from error
+    def has_learned(self, name: str, reviews: list[str]) -> bool:
+        """Whether it was trained or calibrated on this group, or on one of these reviews."""
+        rows = (Review(row, "") for row in self.rows_of(list(filter(None, reviews))))
+        return any(
+            x in self.run.learned for x in (group_fingerprint(name), *map(fingerprint, rows))
+        )
 
     def _integrated_gradients(self, variables: Tree, batch: Batch) -> jax.Array:
         def total(presence: jax.Array) -> jax.Array:

@@ -1,6 +1,6 @@
 """A classifier's attention, word by word (figure 6)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -26,7 +26,7 @@ class Explainer:
 
     def explain(self, record: Review) -> dict[str, Any]:
         """The prediction, and in "attention" a heat map for each layer and head."""
-        [(record, prediction)] = self._predictor.stream([record])
+        given, [(record, prediction)] = record, self._predictor.stream([record])
         split, shapes = encode_split(self._run.vocabulary, [record]), self._run.shapes
         [width] = shapes.width_for(split.review.lengths)
         only_row = np.zeros(1, np.int32)
@@ -36,26 +36,26 @@ class Explainer:
         if not attention:
             raise UserError(f"{self._run.name} is a {model} model, which has no attention to show.")
 
-        review = self._words(record.review, int(split.review.lengths[0]))
-        if not review.tokens.any():  # Then the model reads the summary in its place.
-            review = self._words(record.summary, int(split.review.lengths[0]))
-        summary = self._words(record.summary, int(split.summary.lengths[0]))
+        vocabulary = self._run.vocabulary
+        review = self._words(record.review or record.summary, vocabulary.part_read)
+        summary = self._words(record.summary, lambda tokens: tokens[: vocabulary.summary_limit])
         joint = _Words(review.words + summary.words, np.append(review.tokens, summary.tokens))
         texts = {"review": review, "summary": summary, "joint": joint}
         maps = [
             {"name": name, "text": text, "head": head, **_heat_map(texts[text], by_token)}
             for (name, text), weights in attention.items()
+            if prediction["rating"]
             for head, by_token in enumerate(weights[:, 0].T, 1)
         ]
-        shown = {"review": record.review, "summary": record.summary, "attention": maps}
+        shown = {"review": given.review, "summary": record.summary, "attention": maps}
         return {"model": model, **prediction, **shown}
 
-    def _words(self, text: str, tokens_read: int) -> _Words:
+    def _words(self, text: str, part_read: Callable[[list[int]], list[int]]) -> _Words:
         # Neither tokenizer makes a token across a space, so words can be counted one by one.
         words = text.split()
         counts = [len(ids) for ids in self._run.vocabulary.tokenizer.encode(words)]
-        ends = np.minimum(np.cumsum(counts, dtype=int), tokens_read)
-        return _Words(words, np.diff(ends, prepend=0))
+        owners = part_read([place for place, count in enumerate(counts) for _ in range(count)])
+        return _Words(words, np.bincount(np.array(owners, int), minlength=len(words)))
 
 
 def _heat_map(text: _Words, by_token: np.ndarray) -> dict[str, Any]:

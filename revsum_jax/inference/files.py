@@ -1,5 +1,6 @@
 """Prediction and evaluation over files of any size, a chunk at a time."""
 
+import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from revsum_jax import metrics
 from revsum_jax.batch import STARS
 from revsum_jax.calibration import CalibrationError
 from revsum_jax.config import DataConfig
+from revsum_jax.data.fingerprints import Learned, fingerprint
 from revsum_jax.data.readers import USUAL, Name, read_rows, usable_reviews
 from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
@@ -36,8 +38,8 @@ def only_summarizes(run: Name) -> bool:
 
 
 def every_row(path: Name, options: DataConfig = USUAL) -> Iterator[Row]:
-    """None is dropped, so one that can't be parsed is an error."""
-    for row in read_rows(path, options):
+    """None is dropped, not even a blank one, so one that can't be parsed is an error."""
+    for row in read_rows(path, options, blanks=True):
         if row.content is None:
             raise UserError(
                 f"{path}, line {row.place}: {row.problem}. {_CAUSES[row.problem]} "
@@ -63,26 +65,53 @@ def rate_rows(
 def evaluate_ratings(
     predictor: Predictor, path: Name, options: DataConfig = USUAL, *, blank_summaries: bool = False
 ) -> dict[str, Any]:
-    skipped, error = Skipped(), CalibrationError()
-    confusion = np.zeros((STARS, STARS), np.int64)
-    reviews = (review for _, review in usable_reviews(path, options, skipped))
+    skipped, error, unseen = Skipped(), CalibrationError(), _Unseen(predictor.learned())
+    confusion, unrated = np.zeros((STARS, STARS), np.int64), collections.Counter[str]()
+    reviews = unseen.of(review for _, review in usable_reviews(path, options, skipped))
     if blank_summaries:
         reviews = (review._replace(summary="") for review in reviews)
     for chunk in chunks(predictor.stream(progress(reviews, "Evaluating", "reviews"))):
-        labels = np.array([review.rating - 1 for review, _ in chunk])
-        predicted = np.array([prediction["rating"] - 1 for _, prediction in chunk])
-        confusion += metrics.confusion_matrix(labels, predicted)
-        error.add(np.array([prediction["probabilities"] for _, prediction in chunk]), labels)
-    return metrics.scores(confusion) | {"ece": error.value(), "skipped": dict(skipped.counts)}
+        unrated.update(answer["reason"] for _, answer in chunk if "reason" in answer)
+        if rated := [(review, answer) for review, answer in chunk if "reason" not in answer]:
+            labels = np.array([review.rating for review, _ in rated]) - 1
+            predicted = np.array([answer["rating"] for _, answer in rated]) - 1
+            confusion += metrics.confusion_matrix(labels, predicted)
+            error.add(np.array([answer["probabilities"] for _, answer in rated]), labels)
+    if not confusion.any():
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in unrated.items())
+        raise UserError(f"The model can rate none of the reviews in {path}: {reasons}.")
+    left_out = {"skipped": dict(skipped.counts + unrated), **unseen.note()}
+    return metrics.scores(confusion) | {"ece": error.value(), **left_out}
 
 
 def evaluate_summaries(
     summarizer: Summarizer, path: Name, options: DataConfig = USUAL
 ) -> dict[str, Any]:
-    skipped = Skipped()
-    reviews = skipped.sift(map(_needing_a_summary, read_rows(path, options)))
+    skipped, unseen = Skipped(), _Unseen(summarizer.run.learned)
+    reviews = unseen.of(skipped.sift(map(_needing_a_summary, read_rows(path, options))))
     scores = summary_scores(summarizer.stream(progress(reviews, "Evaluating", "reviews")))
-    return scores | {"skipped": dict(skipped.counts)}
+    return scores | {"skipped": dict(skipped.counts), **unseen.note()}
+
+
+class _Unseen:
+    """Passes on the reviews that a model didn't learn from, and counts the others."""
+
+    def __init__(self, learned: Learned) -> None:
+        self._learned, self._seen = learned, 0
+
+    def of(self, reviews: Iterable[Review]) -> Iterator[Review]:
+        total = 0
+        for review in reviews:
+            total += 1
+            if fingerprint(review) in self._learned:
+                self._seen += 1
+            else:
+                yield review
+        if total and self._seen == total:
+            raise UserError(f"The model learned from all {total:,} reviews, so none can score it.")
+
+    def note(self) -> dict[str, int]:
+        return self._learned.note(self._seen)
 
 
 def _needing_a_summary(row: Row) -> Row:

@@ -13,10 +13,12 @@ from revsum_jax.cache import cache_key
 from revsum_jax.config import Config, RuntimeConfig
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.data.arrays import encode_split
+from revsum_jax.data.fingerprints import Learned
 from revsum_jax.data.plan import Shapes, empty_batches
 from revsum_jax.data.records import Review
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
+from revsum_jax.inference.legibility import Reader
 from revsum_jax.layers.bilstm import panels_for
 from revsum_jax.models import Tree, build_model, initial_params, model_class
 from revsum_jax.models.compute import compute_for, resolve_runtime
@@ -56,6 +58,14 @@ class LoadedRun:
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
         lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
         self.variables |= lay_out(self.variables["params"])
+
+    @functools.cached_property
+    def reader(self) -> Reader:
+        return Reader(self.vocabulary)
+
+    @functools.cached_property
+    def learned(self) -> Learned:
+        return RunFolder(self.name).read_learned()
 
     def compiled(self, method: str, *, every_device: bool = False) -> Callable[[Batch], Any]:
         """One of the model's methods, compiled once for each shape of batch.

@@ -5,7 +5,6 @@ import csv
 import io
 import itertools
 import json
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,26 +12,27 @@ from typing import Any, TextIO
 
 from revsum_jax.batch import STARS
 from revsum_jax.data.columns import listing, matching
-from revsum_jax.data.formats.files import at_home, shards
 from revsum_jax.data.records import Row
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import chunks
+from revsum_jax.metrics import Prediction
+from revsum_jax.outputs import OutputFile
 from revsum_jax.spreadsheets import inert
 
 Answer = Mapping[str, Any]
 
 _PROBABILITIES = [f"probability_{stars}" for stars in range(1, STARS + 1)]
-_OUR_NAMES = {"rating", "expected_rating", "probabilities", "generated_summary", *_PROBABILITIES}
+_OUR_NAMES = {*Prediction.__annotations__, *_PROBABILITIES}
 
 
 def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
     """Each row's values as they were. A name that a prediction has too gets "input_" before it."""
     parts = chunks(rows)
     head = next(parts, [])
-    names = list(dict.fromkeys(name for row in head for name in row.fields))
+    names = list(dict.fromkeys(name for row in head for name in row.fields)) if wanted else []
     columns: dict[str, str] = {}
     for each in wanted if head else ():
-        found = matching(names, [each])
+        found = matching(names, each)
         if len(found) != 1:
             problem = "several columns" if found else "no column"
             raise UserError(f"--keep: the file has {problem} {each!r}. {listing(names)}")
@@ -46,7 +46,7 @@ def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[st
 
 def _value(row: Row, column: str) -> Any:
     """Shards may spell a name in different ways."""
-    value = next((row.fields[name] for name in matching(row.fields, [column])), None)
+    value = next((row.fields[name] for name in matching(row.fields, column)), None)
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
@@ -61,9 +61,11 @@ def write_csv(answers: Iterable[Answer], file: TextIO, *, with_summaries: bool) 
     for index, answer in enumerate(answers):
         cells = dict(answer)
         summary = cells.pop("generated_summary", "")
-        cells |= zip(_PROBABILITIES, cells.pop("probabilities"), strict=True)
+        remarks = {name: cells.pop(name, None) for name in ("truncated", "reason")}
+        cells |= zip(_PROBABILITIES, cells.pop("probabilities") or [None] * STARS, strict=True)
         if with_summaries:
             cells["generated_summary"] = summary
+        cells |= remarks
         if index == 0:
             writer.writerow(map(inert, cells))
         writer.writerow(map(_cell, cells.values()))
@@ -79,28 +81,17 @@ def format_of(path: Path | None) -> str:
 
 
 @contextlib.contextmanager
-def opened(path: Path | None, reviews: str | None, *, as_csv: bool) -> Iterator[TextIO]:
-    """Standard output, or a file that takes the place of `path` only once it is complete."""
-    if path is None or path == Path("-"):
+def opened(target: OutputFile | None, *, as_csv: bool) -> Iterator[TextIO]:
+    """Without a `target`, standard output."""
+    if target is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
         yield sys.stdout
         return
-    if (path.exists() and not path.is_file()) or not path.parent.is_dir():
-        raise UserError(f"Can't write {path}: name a file in a folder that exists.")
-    if reviews and path.resolve() in (at_home(x).resolve() for x in shards(reviews)):
-        raise UserError(f"--output would overwrite the reviews in {path}.")
     # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
-    path, encoding = path.resolve(), "utf-8-sig" if as_csv else "utf-8"
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("w", encoding=encoding, errors="replace", newline="") as file:
-            if path.exists():
-                shutil.copymode(path, partial)
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    encoding = "utf-8-sig" if as_csv else "utf-8"
+    with target.opened() as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
+        yield text
 
 
 def _cell(value: Any) -> Any:

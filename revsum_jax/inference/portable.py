@@ -1,5 +1,8 @@
 """A classifier as a `jax.export` program, which runs without this package or Flax."""
 
+import contextlib
+from collections.abc import Iterator
+
 import jax
 import jax.numpy as jnp
 
@@ -30,6 +33,18 @@ def portable_program(predictor: Predictor) -> bytes:
     batch, width = jax.export.symbolic_shape("batch, width", constraints=limit)
     shapes = [(batch, width), (batch,), (batch, vocabulary.summary_limit), (batch,)]
     exporter = jax.export.export(jax.jit(probabilities), platforms=("cpu", "cuda", "tpu"))
-    return bytes(
-        exporter(*(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes)).serialize()
-    )
+    with _without_source_locations():
+        exported = exporter(*(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes))
+    return bytes(exported.serialize())
+
+
+@contextlib.contextmanager
+def _without_source_locations() -> Iterator[None]:
+    """They would publish the paths that this package and its libraries are installed at."""
+    option = "jax_traceback_in_locations_limit"
+    before = jax.config.values[option]
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)

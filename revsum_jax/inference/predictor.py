@@ -8,7 +8,7 @@ import numpy as np
 
 from revsum_jax import metrics
 from revsum_jax.calibration import with_temperature
-from revsum_jax.data.arrays import encode_split
+from revsum_jax.data.fingerprints import Learned
 from revsum_jax.data.plan import predict_split
 from revsum_jax.data.records import Review
 from revsum_jax.errors import UserError
@@ -44,6 +44,7 @@ class Predictor:
                 learned_from,
             )
         self.run, self._summarizer, self._replace = run, summarizer, replace
+        self._needs_summary = run.model.rates_the_summary
         self._forward, self.temperature = run.compiled("predict"), _temperature(run)
         self._warm_up = functools.cache(functools.partial(run.warm_up, self._forward))
 
@@ -51,7 +52,9 @@ class Predictor:
         """One `{"rating", "expected_rating", "probabilities"}` per review, in order.
 
         Texts are cleaned as in training. Any of them may be None or empty, and `summaries` may be
-        left out. Where the summarizer wrote the summary, it is under "generated_summary".
+        left out. Where there is nothing that the model can read, all three are None and "reason"
+        says why. "truncated" marks a text over the length limit. Where the summarizer wrote the
+        summary, it is under "generated_summary".
         The first call compiles for texts of every length.
         """
         records = as_records(reviews, summaries)
@@ -60,18 +63,37 @@ class Predictor:
             self._summarizer.warm_up()
         return [prediction for _, prediction in self.stream(records)]
 
+    def learned(self) -> Learned:
+        """With the summarizer's, since it could pass on the rating of a title that it saw."""
+        return self.run.learned | (self._summarizer or self).run.learned
+
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, Prediction]]:
         """Each cleaned review as the model read it, with its prediction."""
         for chunk in chunks(records):
             generated = self._generated(chunk)
             for index, summary in generated.items():
                 chunk[index] = chunk[index]._replace(summary=summary)
-            split = encode_split(self.run.vocabulary, chunk)
-            outputs = predict_split(self._forward, split, self.run.shapes)
+            reading = self.run.reader.read(chunk)
+            outputs = predict_split(self._forward, reading.split, self.run.shapes)
             predictions = metrics.predictions(np.exp(with_temperature(outputs, self.temperature)))
-            for index, summary in generated.items():
-                predictions[index]["generated_summary"] = summary
-            yield from zip(chunk, predictions, strict=True)
+            for index, (given, read) in enumerate(zip(chunk, reading.reviews, strict=True)):
+                prediction = predictions[index]
+                if reason := self._obstacle(given, bool(read.review), reading.has_summary[index]):
+                    prediction = Prediction(
+                        rating=None, expected_rating=None, probabilities=None, reason=reason
+                    )
+                elif reading.truncated[index]:
+                    prediction["truncated"] = True
+                if index in generated:
+                    prediction["generated_summary"] = generated[index]
+                yield read, prediction
+
+    def _obstacle(self, given: Review, has_review: bool, has_summary: bool) -> str | None:
+        if has_summary or (has_review and not self._needs_summary):
+            return None
+        if has_review:
+            return "missing_summary"
+        return "unreadable_text" if given.review or given.summary else "no_text"
 
     def _generated(self, chunk: list[Review]) -> dict[int, str]:
         if not self._summarizer:

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterable, Iterator
 
-from revsum_jax.data.arrays import encode_split
 from revsum_jax.data.plan import predict_split
 from revsum_jax.data.records import Review
 from revsum_jax.data.tokenizers import SubwordTokenizer
@@ -27,15 +26,20 @@ class Summarizer:
         self.warm_up = functools.cache(functools.partial(run.warm_up, self._forward))
 
     def summarize(self, reviews: Texts) -> list[str]:
-        """One summary per review, in order. That of an empty review, or of None, is empty."""
+        """One summary per review, in order. It is empty where there is nothing to read."""
         records = as_records(reviews)
         self.warm_up()
         return [summary for _, summary in self.stream(records)]
 
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, str]]:
         """Each cleaned review with a summary written from its text alone."""
+        return ((record, summary) for record, summary, _ in self.marked_stream(records))
+
+    def marked_stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, str, bool]]:
+        """With whether the review was over the length limit."""
         for chunk in chunks(records):
-            split = encode_split(self.run.vocabulary, [Review(each.review, "") for each in chunk])
-            ids = predict_split(self._forward, split, self.run.shapes)
-            for record, summary in zip(chunk, self._tokenizer.decode(ids.tolist()), strict=True):
-                yield record, summary if record.review else ""
+            reading = self.run.reader.read([Review(each.review, "") for each in chunk])
+            ids = predict_split(self._forward, reading.split, self.run.shapes)
+            written = zip(reading.reviews, self._tokenizer.decode(ids.tolist()), strict=True)
+            summaries = (summary if read.review else "" for read, summary in written)
+            yield from zip(chunk, summaries, reading.truncated, strict=True)

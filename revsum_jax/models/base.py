@@ -139,6 +139,11 @@ class Classifier(Model):
         """When it predicts. A model that writes summaries goes by its own."""
         return not self.writes_summaries
 
+    @property
+    def rates_the_summary(self) -> bool:
+        """Whether it pools over the summary alone, and so has nothing to go on without one."""
+        return False
+
     def classify(self, features: jax.Array) -> jax.Array:
         """Equation 5, up to the softmax."""
         return nn.Dense(STARS, name="classifier")(features)

@@ -16,6 +16,10 @@ from revsum_jax.models.base import Classifier, Rating, Text
 class CoAttention(Classifier):
     pooled: tuple[Text, ...]  # Whose states the classifier reads.
 
+    @property
+    def rates_the_summary(self) -> bool:
+        return self.pooled == ("summary",)
+
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         review, review_lengths = self.encode("review", batch, train=train)

@@ -16,6 +16,10 @@ class Pooling(Classifier):
     def reads_summary(self) -> bool:
         return self.texts != ("review",)
 
+    @property
+    def rates_the_summary(self) -> bool:
+        return self.texts == ("summary",)
+
 
 class AveragePooling(Pooling):
     @nn.compact

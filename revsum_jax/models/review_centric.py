@@ -24,6 +24,10 @@ class ReviewCentric(Classifier):
         as_in_paper = self.config.residual == "states" and not self.config.project_between_layers
         return self.compute.is_native and as_in_paper
 
+    @property
+    def rates_the_summary(self) -> bool:
+        return self.centre == "summary"
+
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         config, rows = self.config, jnp.asarray(batch.rows)

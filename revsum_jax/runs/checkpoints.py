@@ -73,6 +73,17 @@ def load_best(run: RunFolder, like: Trees) -> tuple[int, Trees]:
     return step, load_checkpoint(run.checkpoints, step, {"params": like})["params"]
 
 
+def scored_steps(folder: epath.Path) -> list[int]:
+    return [step for step in committed_steps(folder) if (folder / str(step) / "metrics").exists()]
+
+
+def replace_score(folder: epath.Path, step: int, score: float) -> None:
+    """Orbax has no call that changes a saved step's metrics."""
+    storage.write_whole(
+        folder / str(step) / "metrics" / "metrics", json.dumps({"dev_score": score})
+    )
+
+
 def recover_newest(run: RunFolder, like: Trees) -> tuple[int, Trees] | None:
     """The newest checkpoint that loads. Newer ones are set aside, but only once one has loaded."""
     unreadable: dict[int, UnreadableCheckpoint] = {}

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,9 +18,13 @@ from etils import epath
 from revsum_jax import storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
+from revsum_jax.config.schema import ROLES
+from revsum_jax.data.fingerprints import Learned, group_fingerprint
 from revsum_jax.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Format 1 had no such fields, and behaved as with these values.
+FORMAT_1_SETTINGS = {"data.reader_version": 1, "data.long_reviews": "start"}
 # Some manifests have these fields. They changed only how the weights were trained.
 _RETIRED = ("model.subword_sampling", "model.ordinal_weight")
 
@@ -30,6 +35,8 @@ logger = logging.getLogger(__name__)
 class Manifest:
     config: Config  # With the precision, back end and pipeline that were used.
     data_digests: dict[str, str]  # By split.
+    columns: tuple[str, ...] = ()  # Those that it read, as in `data.known_columns`.
+    warmup_steps: int | None = None  # As used, which may be fewer than the config's.
 
 
 class RunFolder:
@@ -46,12 +53,25 @@ class RunFolder:
         self.predictions = self.path / "test_predictions.jsonl"
         self.calibration = self.path / "calibration.json"
         self.groups = self.path / "groups.json"
+        self.fingerprints = self.path / "fingerprints.npz"
         self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
         self.targets = self.path / "targets.npy"  # Its teacher's answers.
         self.answers = self.path / "answers"  # Its own, as a teacher.
-        self.weights = self.path / "model.safetensors"  # These two are an export's.
+        self.weights = self.path / "model.safetensors"  # The rest are an export's.
         self.export_seal = self.path / "export.json"
+        self.card = self.path / "README.md"
+        self.program = self.path / "model.jaxexport"
         self._claim: str | None = None
+
+    @classmethod
+    def owns(cls, path: epath.Path) -> bool:
+        """Whether `path` is one of a run's or an export's own files or folders, or would be."""
+        if path == path.parent or not (path.parent / "run.json").exists():
+            return False
+        paths = vars(cls(path.parent)).values()
+        return path.name.casefold() in (
+            x.name.casefold() for x in paths if isinstance(x, epath.Path) and x != path.parent
+        )
 
     def is_export(self) -> bool:
         return self.export_seal.exists()
@@ -69,8 +89,10 @@ class RunFolder:
             )
         owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
-        owned += [self.targets, self.answers]
-        if not self.manifest.exists() and (clash := next((p for p in owned if p.exists()), None)):
+        owned += [self.targets, self.answers, self.fingerprints]
+        if self.manifest.exists():
+            self.read_manifest()  # Someone else's file may have that name.
+        elif clash := next((path for path in owned if path.exists()), None):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
         if storage.is_remote(self.path):
             self._claim = uuid.uuid4().hex
@@ -112,9 +134,34 @@ class RunFolder:
             for name in _RETIRED:
                 if settings.pop(name, None):
                     logger.warning("%s used %s, which further training won't.", self.path, name)
-            return Manifest(with_overrides(Config(), settings), stored["data_digests"])
+            if stored["format_version"] == 1:
+                settings |= FORMAT_1_SETTINGS
+                given = {x: settings.get(f"data.{x}_column") for x in ROLES}
+                columns = [f"{role}:{name}" for role, name in given.items() if name]
+                stored |= {"columns": columns, "warmup_steps": None}
+            config, columns = with_overrides(Config(), settings), stored["columns"]
+            return Manifest(config, stored["data_digests"], tuple(columns), stored["warmup_steps"])
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
+
+    def write_learned(self, learned: Learned) -> None:
+        np.savez(content := io.BytesIO(), values=learned.values, complete=learned.complete)
+        storage.write_whole(self.fingerprints, content.getvalue())
+
+    def read_learned(self) -> Learned:
+        """A run of format 1 knows its groups at most."""
+        source = self.fingerprints if self.fingerprints.exists() else self.groups
+        try:
+            if source == self.fingerprints:
+                arrays = np.load(
+                    io.BytesIO(source.read_bytes())
+                )  # A zip file, so it has checksums.
+                return Learned(arrays["values"], bool(arrays["complete"]))
+            splits = json.loads(source.read_bytes()) if source.exists() else {}
+            groups = (name for name, split in splits.items() if split != "test")
+            return Learned.of(map(group_fingerprint, groups), complete=False)
+        except (ValueError, KeyError, AttributeError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(f"{source} is damaged: {error!r}.") from error
 
     def read_calibration(self, *names: str) -> list[float]:
         try:

@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import math
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from etils import epath
 
@@ -63,7 +65,12 @@ class MetricsLog:
         self._events.flush()
 
 
-def _lines_up_to(path: epath.Path, step: int) -> list[str]:
+def training_records(folder: RunFolder) -> list[dict[str, Any]]:
+    records = map(json.loads, _lines_up_to(folder.metrics, math.inf))
+    return [record for record in records if record["split"] == "train"]
+
+
+def _lines_up_to(path: epath.Path, step: float) -> list[str]:
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     # A line without its newline was cut short by a kill.
     return [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]

@@ -134,4 +134,4 @@ def _summarizer_tables(study: Study) -> Iterator[Table]:
     yield Table("summarizer", "The summarizer", note, columns, rows)
     columns = [Column("summary", "Summary"), _share("share", "Share of outputs")]
     title, note = "Its commonest outputs", "On the test set, from the first seed."
-    yield Table("commonest_summaries", title, note, columns, first["commonest"])
+    yield Table("commonest_summaries", title, note, columns, first.get("commonest", []))

@@ -7,12 +7,15 @@ import numpy as np
 from etils import epath
 
 from revsum_jax import storage
+from revsum_jax.outputs import write_files
 from revsum_jax.pages import as_markdown, render
 from revsum_jax.study.analyses import analysis_tables, confusion, data_tables
 from revsum_jax.study.figures import figures
 from revsum_jax.study.paper_tables import paper_tables
 from revsum_jax.study.saved import Study, load_studies
 from revsum_jax.study.table import Table
+
+_TITLE = "<title>Ratings from reviews and their summaries</title>"
 
 
 class _Section(NamedTuple):
@@ -22,7 +25,15 @@ class _Section(NamedTuple):
     confusions: dict[str, np.ndarray]
 
 
-def write_report(folders: Sequence[storage.Name], out: storage.Name) -> epath.Path:
+def _is_report(folder: epath.Path) -> bool:
+    """Its page vouches for a folder, on any machine and for sweeps that share it."""
+    page = folder / "report.html"
+    return page.exists() and _TITLE.encode() in page.read_bytes()
+
+
+def write_report(
+    folders: Sequence[storage.Name], out: storage.Name, *, overwrite: bool = False
+) -> epath.Path:
     """Returns the page. With several corpora, their CSV and SVG files are numbered."""
     studies, folder = load_studies(folders), storage.locate(out)
     sections = [_section(study) for study in studies]
@@ -34,15 +45,15 @@ def write_report(folders: Sequence[storage.Name], out: storage.Name) -> epath.Pa
         files |= {f"{prefix}{name}.svg": svg for name, svg in section.figures.items()}
         heading = f"## {as_markdown(section.title)}\n"
         files["tables.md"] += "\n".join([heading, *map(Table.markdown, section.tables), ""])
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_bytes(text.encode())
+    write_files(folder, files, "report", may_replace=overwrite or _is_report(folder))
     return folder / "report.html"
 
 
 def _section(study: Study) -> _Section:
+    scored = (run.results["test"] for x in study.classifiers + study.summarizers for run in x.runs)
+    unchecked = any("unchecked" in each or "already_seen" not in each for each in scored)
     return _Section(
-        study.example.results["data"],
+        study.example.results["data"] + " (unchecked for repeats of training reviews)" * unchecked,
         [*paper_tables(study), *analysis_tables(study)],
         figures(study),
         {entry.label: confusion(entry) for entry in study.classifiers},

@@ -13,6 +13,7 @@ from etils import epath
 
 from revsum_jax import storage
 from revsum_jax.errors import UserError
+from revsum_jax.inference.withheld import numbered
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.study.design import REFERENCE, TABLE_3, VARIANTS, Variant
 from revsum_jax.study.significance import Resampler
@@ -82,7 +83,8 @@ def load_studies(folders: Sequence[storage.Name]) -> list[Study]:
     for folder in {run.path: run for run in found}.values():
         try:
             run = _read(folder)
-            facts = [run.column(key).tolist() for key in ("true_rating", "review_words", "product")]
+            facts = [run.column(key).tolist() for key in ("true_rating", "review_words")]
+            facts.append(numbered(run.column("product").tolist()))  # As in an export.
             corpus = run.results["corpus"]
             by_test_set[json.dumps([corpus["reviews"], corpus["review_words"], facts])].append(run)
         except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
@@ -99,7 +101,7 @@ def _run_folders(path: epath.Path, depth: int) -> Iterator[RunFolder]:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder.")
     folder = RunFolder(path)
-    if folder.groups.exists():
+    if folder.results.exists() and b'"constant_mse"' in folder.results.read_bytes():
         logger.warning("Left out %s, which `revsum decsum evaluate` reports on.", path)
     elif folder.results.exists() and folder.predictions.exists():
         yield folder

@@ -17,7 +17,7 @@ from revsum_jax.runs.folder import RunFolder
 from revsum_jax.study.design import SUMMARIZER, TABLE_4, VARIANTS
 from revsum_jax.training.experiment import run_experiment
 from revsum_jax.training.inputs import source_for
-from revsum_jax.training.resume import reopen_run
+from revsum_jax.training.resume import reopen_run, with_inherited_reading
 
 logger = logging.getLogger(__name__)
 
@@ -97,6 +97,9 @@ def _finished(config: Config, folder: RunFolder) -> dict[str, Any] | None:
     """The results, if the folder has done just what is asked. Other settings are refused."""
     if not (folder.results.exists() and folder.predictions.exists()):
         return None
+    if not folder.fingerprints.exists():  # It is of format 1, and has to be scored again.
+        return None
+    config = with_inherited_reading(config, folder)
     reopen_run(config, source_for(config), folder)
     done, asked = folder.read_manifest().config.train, config.train
     same_length = (done.epochs, done.max_steps) == (asked.epochs, asked.max_steps)

@@ -15,6 +15,7 @@ import numpy as np
 
 from revsum_jax import cluster, storage
 from revsum_jax.config import Config
+from revsum_jax.config.fields import with_overrides
 from revsum_jax.data.arrays import without_summaries
 from revsum_jax.data.plan import Shapes, TrainingPlan, steps_per_epoch
 from revsum_jax.data.vocabulary import Vocabulary
@@ -22,10 +23,13 @@ from revsum_jax.errors import UserError
 from revsum_jax.models import Tree, check_model
 from revsum_jax.models.compute import check_backend, compute_for
 from revsum_jax.runs.checkpoints import Trees, committed_steps, load_best, recover_newest
-from revsum_jax.runs.folder import Manifest, RunFolder, write_json
+from revsum_jax.runs.folder import RunFolder, write_json
 from revsum_jax.sharding import DataParallel
+from revsum_jax.training.divergence import divergence
 from revsum_jax.training.inputs import source_for
 from revsum_jax.training.loop import Loop
+from revsum_jax.training.migration import rescore_checkpoints
+from revsum_jax.training.optimizer import total_steps
 from revsum_jax.training.preparation import (
     Prepared,
     check_same_config,
@@ -33,6 +37,7 @@ from revsum_jax.training.preparation import (
     prepare_as_leader,
 )
 from revsum_jax.training.recorder import recording
+from revsum_jax.training.resume import with_inherited_reading
 from revsum_jax.training.start import starting_params
 from revsum_jax.training.step import TrainState
 from revsum_jax.training.tasks import Scores, task_for
@@ -56,6 +61,7 @@ def run_experiment(
     if not cluster.is_leader():
         _train_teacher(config, folder)
         return _train_and_score(prepare_as_follower(config, folder), parallel, folder, None)
+    config = with_inherited_reading(config, folder)
     source = source_for(config)
     with folder.lock():
         _train_teacher(config, folder)
@@ -88,7 +94,8 @@ def _connect_hosts(parallel: DataParallel) -> None:
 def _train_and_score(
     prepared: Prepared, parallel: DataParallel, folder: RunFolder, trace_dir: Path | None
 ) -> dict[str, Any]:
-    config, corpus, data_name = prepared
+    manifest, corpus, held_out, data_name = prepared
+    config = with_overrides(manifest.config, {"optimizer.warmup_steps": manifest.warmup_steps})
     vocabulary, splits = corpus.vocabulary, corpus.splits
     shapes = Shapes.of(config.train.batch_size, config.data.buckets, vocabulary)
     epoch_steps = steps_per_epoch(splits["train"], config.train.batch_size)
@@ -97,19 +104,22 @@ def _train_and_score(
     plan = TrainingPlan(splits["train"], shapes, config.seed, config.train.bucket_run)
     if trainer.model.needs_summaries and not all(s.summary.lengths.any() for s in splits.values()):
         raise UserError(f"{config.model.name} learns from summaries, and {data_name} lacks them.")
-    task, dev, test = task_for(config, vocabulary), corpus.held_out("dev"), corpus.held_out("test")
+    task, dev, test = task_for(config, vocabulary), held_out["dev"], held_out["test"]
 
     def score_dev(params: Tree, *, final: bool = False) -> Scores:
-        outputs = trainer.predict(params, splits["dev"], shapes)
-        calibration = task.calibrate(outputs, dev)
+        outputs = trainer.predict(params, dev.split, shapes)
+        calibration = task.calibrate(outputs, dev.reviews)
         if calibration and final and cluster.is_leader():
             write_json(folder.calibration, calibration)
-        return task.scores(outputs, dev)
+        return task.scores(outputs, dev.reviews)
 
     state = _latest_state(config, vocabulary, trainer, folder)
+    if config.data.reader_version == 1:
+        like = jax.device_get(trainer.fresh_params())
+        rescore_checkpoints(folder, like, lambda x: task.merit(score_dev(parallel.replicate(x))))
     steps = range(int(state.step), _total_steps(config, epoch_steps))
     if steps:
-        records = recording(folder, Manifest(config, corpus.digests), steps.start)
+        records = recording(folder, manifest, steps.start)
         with records if cluster.is_leader() else contextlib.nullcontext() as recorder:
             Loop(config, trainer, plan, task, score_dev, recorder, trace_dir).run(state, steps)
     else:
@@ -117,13 +127,20 @@ def _train_and_score(
 
     best_step, params = _best_params(trainer, folder)
     dev_scores = score_dev(params, final=True)
-    outputs = trainer.predict(params, splits["test"], shapes)
+    useful = task.beats_a_constant(dev_scores)
+    if cause := cluster.from_leader(
+        cluster.is_leader() and divergence(folder, beats_a_constant=useful)
+    ):
+        raise UserError(cause)
+    outputs = trainer.predict(params, test.split, shapes)
     if cluster.is_leader():
-        lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test))
+        lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test.reviews))
         storage.write_whole(folder.predictions, "".join(lines))
     results = {
         "data": data_name,
         "corpus": corpus.statistics(),
+        "train_reviews": len(splits["train"].labels),
+        "repeats": corpus.repeats(),
         "split": "given" if config.data.dev_path else config.data.split,
         "model": config.model.name,
         "layers": trainer.model.layers,
@@ -132,18 +149,18 @@ def _train_and_score(
         "steps": max(steps.start, steps.stop),
         "best_step": best_step,
         "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
-        "dev": dev_scores,
-        "test": task.scores(outputs, test),
+        "dev": dev_scores | dev.note,
+        "test": task.scores(outputs, test.reviews) | test.note,
     }
     if config.model.summary_dropout:
-        for name, reviews in {"dev": dev, "test": test}.items():
-            outputs = trainer.predict(params, without_summaries(splits[name]), shapes)
-            results[f"{name}_without_summaries"] = task.scores(outputs, reviews)
+        for name, (reviews, split, note) in held_out.items():
+            outputs = trainer.predict(params, without_summaries(split), shapes)
+            results[f"{name}_without_summaries"] = task.scores(outputs, reviews) | note
     return results
 
 
 def _total_steps(config: Config, epoch_steps: int) -> int:
-    total = config.train.max_steps or config.train.epochs * epoch_steps
+    total = total_steps(config.train, epoch_steps)
     decay_epochs = config.optimizer.decay_epochs
     if decay_epochs and total > (decay_epochs + 0.5) * epoch_steps:
         logger.warning(

@@ -1,27 +1,71 @@
-"""Guards dev and test against a run that helps to train another, and may have seen them."""
+"""Keeps out of dev and test every review that a run, or one that it builds on, has learned from."""
 
-import logging
 from pathlib import Path
+from typing import NamedTuple
 
-from revsum_jax.config import DataConfig
+from revsum_jax.config import Config, DataConfig
+from revsum_jax.data import format_1
+from revsum_jax.data.arrays import Split, encode_split
+from revsum_jax.data.corpus import Corpus, prepare_corpus
+from revsum_jax.data.fingerprints import Learned, fingerprint, group_fingerprint
+from revsum_jax.data.records import Review
+from revsum_jax.data.sources import Source
+from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
+from revsum_jax.runs.folder import RunFolder
 
-logger = logging.getLogger(__name__)
+
+class HeldOut(NamedTuple):
+    reviews: list[Review]
+    split: Split
+    note: dict[str, int]  # To go with its scores.
 
 
-def object_to_other_split(helper: str, theirs: DataConfig, ours: DataConfig, data: str) -> None:
-    """Refuses another split of the same reviews. Of other reviews it can only warn."""
-    if _origin(theirs) == _origin(ours):
+def unseen(corpus: Corpus, name: str, learned: Learned, config: DataConfig) -> HeldOut:
+    """What is left of the dev or the test split."""
+    every = corpus.held_out(name)
+    if config.reader_version == 1:
+        every = list(format_1.as_read_today(every))
+    reviews = [review for review in every if fingerprint(review) not in learned]
+    if not reviews:
         raise UserError(
-            f"The {helper} learned from another training split of {data} "
-            f"(data.split={theirs.split}, data.split_seed={theirs.split_seed}), which "
-            "may hold this run's dev and test reviews. Train both on one split."
+            f"All {len(every):,} {name} reviews have been learned from, by this run or one that it "
+            "builds on, so no honest score is possible. Add new reviews, or split as that run did."
         )
-    logger.warning(
-        "The %s learned from other reviews. If they include this run's dev or test "
-        "reviews, its scores will be too high.",
-        helper,
-    )
+    note = learned.note(len(every) - len(reviews))
+    return HeldOut(reviews, encode_split(corpus.vocabulary, reviews), note)
+
+
+def ancestors(config: Config, folder: RunFolder) -> list[RunFolder]:
+    teacher = config.teacher and (config.teacher.run or folder.teacher)
+    return [RunFolder(x) for x in (config.train.start_from, config.data.summarizer, teacher) if x]
+
+
+def own_fingerprints(corpus: Corpus, source: Source, config: DataConfig) -> Learned:
+    """Of the training reviews, and of the groups that train or calibrate a decision function."""
+    learned = corpus.learned()
+    if source.group_splits:
+        groups = (name for name, split in source.group_splits().items() if split != "test")
+        learned |= Learned.of(map(group_fingerprint, groups))
+    if config.reader_version == 1:
+        training = (review for split, review in source.read() if split == "train")
+        learned |= Learned.of(map(fingerprint, format_1.as_read_today(training)))
+    return learned
+
+
+def check_unfingerprinted(helper: RunFolder, source: Source, config: DataConfig) -> None:
+    """A run of format 1 can't say what it learned, so another split of its file is refused."""
+    if helper.fingerprints.exists():
+        return
+    theirs = helper.read_manifest()
+    if _origin(theirs.config.data) != _origin(config):
+        return
+    ours = prepare_corpus(source, Vocabulary.load(helper.vocabulary)).digests
+    if any(ours[name] != theirs.data_digests[name] for name in ("dev", "test")):
+        raise UserError(
+            f"{helper.path} learned from another training split of {source.name}, and has no "
+            "record of which reviews. Run its `revsum train` command again, which adds one."
+        )
 
 
 def _origin(config: DataConfig) -> str | None:

@@ -1,10 +1,13 @@
 """The reviews and the vocabulary that a config's model learns from."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Collection, Iterator
 
-from revsum_jax.config import Config
+from revsum_jax.config import Config, DataConfig
+from revsum_jax.config.schema import ROLES
 from revsum_jax.data.corpus import prepare_vocabulary
 from revsum_jax.data.group_sources import open_group_source
+from revsum_jax.data.readers import read_rows
 from revsum_jax.data.records import Review
 from revsum_jax.data.sentences import split_sentences
 from revsum_jax.data.sources import Source, open_source
@@ -31,6 +34,21 @@ def source_for(config: Config) -> Source:
 
 
 def vocabulary_for(source: Source, config: Config) -> Vocabulary:
+    # An extractor's scores go by the sentences' places, so it can't skip any.
+    by_place = issubclass(model_class(config.model.name), Extractor)
+    reads_ends = config.data.long_reviews == "both_ends" and not by_place
+    return dataclasses.replace(_vocabulary(source, config), reads_ends=reads_ends)
+
+
+def columns_read(config: DataConfig, needs: Collection[str]) -> tuple[str, ...]:
+    """Those of `data.path` that have names, as in `data.known_columns`."""
+    rows = read_rows(config.path, config, needs) if config.path else ()
+    columns = next((row.columns_read() for row in rows if not row.problem), {})
+    named = ((role, name) for role in ROLES for name in columns.get(role, ()))
+    return tuple(f"{role}:{name}" for role, name in named if not name.isdecimal())
+
+
+def _vocabulary(source: Source, config: Config) -> Vocabulary:
     model, data, kind = config.model, config.data, model_class(config.model.name)
     if config.train.start_from:
         return inherited_vocabulary(config)

@@ -13,8 +13,9 @@ from revsum_jax.config import Config
 from revsum_jax.data.feeds import FEEDS
 from revsum_jax.data.plan import TrainingPlan
 from revsum_jax.models import Tree
+from revsum_jax.training.divergence import non_finite
 from revsum_jax.training.interrupts import deferred_stop
-from revsum_jax.training.monitor import Monitor, divergence
+from revsum_jax.training.monitor import Monitor
 from revsum_jax.training.recorder import Recorder
 from revsum_jax.training.step import TrainState
 from revsum_jax.training.tasks import Scores, Task
@@ -77,7 +78,7 @@ class Loop:
         scores = self.score_dev(state.params)
         shown = {name: scores[name] for name in self.task.logged}
         if not all(map(math.isfinite, shown.values())):
-            raise divergence("dev loss", step)
+            raise non_finite("dev loss", step)
         if self.recorder:
             self.recorder.log.write(step, "dev", shown)
         logger.info("Step %d, dev: %s", step, ", ".join(f"{k} {v:.4f}" for k, v in shown.items()))

@@ -10,21 +10,14 @@ from typing import TypeVar
 
 import jax
 
-from revsum_jax.errors import UserError
 from revsum_jax.progress import progress
 from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.training.divergence import non_finite
 from revsum_jax.training.step import Totals
 
 _DISPATCHES_IN_FLIGHT = 2
 
 Item = TypeVar("Item")
-
-
-def divergence(what: str, step: int) -> UserError:
-    return UserError(
-        f"Training stopped: non-finite {what} at step {step}. No checkpoint was changed. In a new "
-        "--workdir, try a lower optimizer.learning_rate or set optimizer.max_gradient_norm."
-    )
 
 
 class Monitor:
@@ -39,6 +32,7 @@ class Monitor:
         self._shapes_seen: set[tuple[int, ...]] = set()
         self._clock_zero = time.perf_counter()
         self._window_totals: collections.Counter[str] = collections.Counter()
+        self._logged_once: dict[str, float] = {}
         self._window_start = self._window_wait = 0.0
         layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
         extent = {"initial": steps.start, "total": steps.stop}
@@ -86,7 +80,9 @@ class Monitor:
         totals = jax.device_get(on_device)
         for step, loss in zip(steps, totals.loss, strict=False):
             if not math.isfinite(loss):
-                raise divergence("loss", step + 1)
+                raise non_finite("loss", step + 1)
+        if not steps.start:
+            self._logged_once = {"initial_loss": float(totals.loss[0] / totals.reviews[0])}
         named = {"reviews": totals.reviews, "loss": totals.loss, **totals.reported}
         self._window_totals.update({name: float(each.sum()) for name, each in named.items()})
         if steps.stop % self._log_every == 0 or steps.stop == self._steps.stop:
@@ -101,7 +97,8 @@ class Monitor:
         values = {name: total / reviews for name, total in self._window_totals.items()}
         values |= {"examples_per_s": rate, "input_wait_share": self._window_wait / seconds}
         if self._log:
-            self._log.write(step, "train", values)
+            self._log.write(step, "train", values | self._logged_once)
+        self._logged_once = {}
         self._window_totals.clear()
         self._window_start, self._window_wait = now, 0.0
 

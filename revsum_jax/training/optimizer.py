@@ -3,8 +3,20 @@
 import jax
 import optax
 
-from revsum_jax.config import OptimizerConfig
+from revsum_jax.config import Config, OptimizerConfig, TrainConfig
 from revsum_jax.training.averaging import averaged
+
+
+def total_steps(config: TrainConfig, steps_per_epoch: int) -> int:
+    return config.max_steps or config.epochs * steps_per_epoch
+
+
+def fitting_warmup(config: Config, steps_per_epoch: int) -> int:
+    """The config's warm-up, or a tenth of a schedule that would end within it."""
+    length, optimizer = total_steps(config.train, steps_per_epoch), config.optimizer
+    if optimizer.decay_epochs:
+        length = min(length, round(optimizer.decay_epochs * steps_per_epoch))
+    return optimizer.warmup_steps if optimizer.warmup_steps < length else length // 10
 
 
 def learning_rate_schedule(config: OptimizerConfig, steps_per_epoch: int) -> optax.Schedule:

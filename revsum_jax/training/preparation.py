@@ -5,6 +5,7 @@ import logging
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 from revsum_jax import cluster, storage
 from revsum_jax.config import Config
@@ -12,6 +13,8 @@ from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.data import mirror
 from revsum_jax.data.corpus import Corpus, check_dev_ratings, fetch_corpus, prepare_corpus
 from revsum_jax.data.feeds import choose_pipeline
+from revsum_jax.data.fingerprints import Learned
+from revsum_jax.data.plan import steps_per_epoch
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
@@ -19,7 +22,15 @@ from revsum_jax.models.compute import resolve_runtime
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import Manifest, RunFolder, write_array, write_json
 from revsum_jax.sharding import DataParallel
-from revsum_jax.training.inputs import vocabulary_for
+from revsum_jax.training.held_out import (
+    HeldOut,
+    ancestors,
+    check_unfingerprinted,
+    own_fingerprints,
+    unseen,
+)
+from revsum_jax.training.inputs import columns_read, vocabulary_for
+from revsum_jax.training.optimizer import fitting_warmup
 from revsum_jax.training.resume import reopen_run
 from revsum_jax.training.teacher import teacher_answers, with_answers
 
@@ -27,8 +38,9 @@ logger = logging.getLogger(__name__)
 
 
 class Prepared(NamedTuple):
-    config: Config  # With the precision, back end and pipeline named.
+    manifest: Manifest  # Its config has the precision, back end and pipeline named.
     corpus: Corpus
+    held_out: dict[str, HeldOut]  # Dev and test, without what has been learned from.
     data_name: str
 
 
@@ -43,34 +55,44 @@ def check_same_config(config: Config) -> None:
 def prepare_as_leader(
     config: Config, source: Source, folder: RunFolder, parallel: DataParallel
 ) -> Prepared:
-    resuming = bool(committed_steps(folder.checkpoints))
-    if resuming:
+    stored = folder.read_manifest() if committed_steps(folder.checkpoints) else None
+    if stored:
         config, corpus = reopen_run(config, source, folder)
+        learned, answers = _learned_so_far(config, source, corpus, folder), None
     else:
-        teacher = RunFolder(config.teacher.run or folder.teacher)
-        answers = teacher_answers(teacher, source, config) if config.teacher else None
-        corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
-        if not source.group_splits:
-            check_dev_ratings(corpus, source.name, config.data)
+        corpus, learned, answers = _start_afresh(config, source, folder)
     pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
     config = dataclasses.replace(
         config,
         data=dataclasses.replace(config.data, pipeline=pipeline),
         runtime=resolve_runtime(config, parallel.local_devices[0], len(parallel.devices)),
     )
-    _announce(config, source.name, corpus, parallel)
-    if not resuming:
-        folder.write_manifest(Manifest(config, corpus.digests))
+    warmup = stored.warmup_steps if stored else None
+    if warmup is None:
+        epoch_steps = steps_per_epoch(corpus.splits["train"], config.train.batch_size)
+        warmup = fitting_warmup(config, epoch_steps)
+    needs = ("rating",) if source.group_splits else ("summary", "rating")
+    columns = stored.columns if stored else columns_read(config.data, needs)
+    manifest = Manifest(config, corpus.digests, columns, warmup)
+    prepared = _prepared(manifest, corpus, source.name, learned)
+    _announce(prepared, parallel)
+
+    if not stored:
+        folder.write_manifest(manifest)
         corpus.vocabulary.save(folder.vocabulary)
         if source.group_splits:
             write_json(folder.groups, source.group_splits())
         if answers is not None:  # With a copy of its own, the run can resume without its teacher.
             write_array(folder.targets, answers)
+    if not (stored and folder.fingerprints.exists()):
+        folder.write_learned(learned)
+    if stored and stored.warmup_steps is None:  # It is of format 1.
+        folder.write_manifest(dataclasses.replace(stored, warmup_steps=warmup))
     # Another machine would round differently, and so generate other summaries.
     if jax.process_count() > 1 or storage.is_remote(folder.path) or config.data.summarizer:
         mirror.publish(corpus.folder, folder.corpus)
-    cluster.from_leader([flatten(config), source.name, source.identity, corpus.digests])
-    return _prepared(config, corpus, source.name, folder)
+    cluster.from_leader([flatten(config), source.name, corpus.identity, corpus.digests])
+    return _with_teacher(prepared, folder)
 
 
 def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
@@ -84,20 +106,61 @@ def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
     corpus = fetch_corpus(identity, Vocabulary.load(folder.vocabulary), folder.corpus)
     if corpus.digests != digests:
         raise unshared
-    return _prepared(with_overrides(config, settings), corpus, data_name, folder)
+    manifest = dataclasses.replace(folder.read_manifest(), config=with_overrides(config, settings))
+    return _with_teacher(_prepared(manifest, corpus, data_name, folder.read_learned()), folder)
 
 
-def _prepared(config: Config, corpus: Corpus, data_name: str, folder: RunFolder) -> Prepared:
-    corpus = with_answers(corpus, folder.targets) if config.teacher else corpus
-    return Prepared(config, corpus, data_name)
+def _start_afresh(
+    config: Config, source: Source, folder: RunFolder
+) -> tuple[Corpus, Learned, np.ndarray | None]:
+    """The corpus, all that the run will have learned from, and any teacher's answers."""
+    inherited = Learned.of(())
+    for ancestor in ancestors(config, folder):
+        check_unfingerprinted(ancestor, source, config.data)
+        inherited |= ancestor.read_learned()
+    teacher = RunFolder(config.teacher.run or folder.teacher)
+    answers = teacher_answers(teacher, source) if config.teacher else None
+    corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
+    if not source.group_splits:
+        check_dev_ratings(corpus, source.name, config.data)
+    return corpus, inherited | own_fingerprints(corpus, source, config.data), answers
+
+
+def _learned_so_far(config: Config, source: Source, corpus: Corpus, folder: RunFolder) -> Learned:
+    if folder.fingerprints.exists():
+        return folder.read_learned()
+    # Its ancestors may have changed or gone since it started.
+    unknown = Learned.of((), complete=not ancestors(config, folder))
+    return unknown | own_fingerprints(corpus, source, config.data)
+
+
+def _prepared(manifest: Manifest, corpus: Corpus, data_name: str, learned: Learned) -> Prepared:
+    data = manifest.config.data
+    held_out = {name: unseen(corpus, name, learned, data) for name in ("dev", "test")}
+    return Prepared(manifest, corpus, held_out, data_name)
+
+
+def _with_teacher(prepared: Prepared, folder: RunFolder) -> Prepared:
+    if not prepared.manifest.config.teacher:
+        return prepared
+    return prepared._replace(corpus=with_answers(prepared.corpus, folder.targets))
 
 
 def _leaders_config(config: Config) -> Config:
     return with_overrides(config, cluster.from_leader(flatten(config)))
 
 
-def _announce(config: Config, source_name: str, corpus: Corpus, parallel: DataParallel) -> None:
-    sizes = ", ".join(f"{len(split.labels):,} {name}" for name, split in corpus.splits.items())
+def _announce(prepared: Prepared, parallel: DataParallel) -> None:
+    (manifest, corpus, held_out, source_name), config = prepared, prepared.manifest.config
+    splits = corpus.splits | {name: each.split for name, each in held_out.items()}
+    sizes = ", ".join(f"{len(split.labels):,} {name}" for name, split in splits.items())
+    if repeats := corpus.repeats():
+        logger.info("Left out %s repeats of other reviews.", f"{repeats:,}")
+    for name, each in held_out.items():
+        if seen := each.note["already_seen"]:
+            logger.info("Left out %s %s reviews that have been learned from.", f"{seen:,}", name)
+    if manifest.warmup_steps != config.optimizer.warmup_steps:
+        logger.info("The warm-up takes %d steps, to fit so short a run.", manifest.warmup_steps)
     vocabulary, runtime, devices = corpus.vocabulary, config.runtime, parallel.devices
     hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
     logger.info(

@@ -9,7 +9,7 @@ import numpy as np
 from revsum_jax.runs.checkpoints import Checkpoints
 from revsum_jax.runs.folder import Manifest, RunFolder
 from revsum_jax.runs.metrics_log import MetricsLog
-from revsum_jax.training.monitor import divergence
+from revsum_jax.training.divergence import non_finite
 from revsum_jax.training.step import TrainState
 
 
@@ -26,7 +26,7 @@ class Recorder:
         trees = jax.device_get({"params": state.params, "opt_state": state.opt_state})
         # The step's loss was taken before its update, so it vouches for nothing here.
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(trees)):
-            raise divergence("parameters", step)
+            raise non_finite("parameters", step)
         self.log.sync()  # First, so that a run resumed from here has no gap in its metrics.
         self.checkpoints.save(step, trees, score if is_best else None)
 

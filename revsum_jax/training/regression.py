@@ -47,6 +47,9 @@ class RegressionTask:
     def merit(self, scores: Scores) -> float:
         return -scores["mse"]
 
+    def beats_a_constant(self, scores: Scores) -> bool:
+        return scores["mse"] < scores["constant_mse"]
+
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         groups = zip(*_by_group(self._calibrated(outputs), reviews), strict=True)
         for name, score, future in groups:

@@ -9,7 +9,9 @@ from revsum_jax.data.corpus import Corpus, prepare_corpus, prepare_vocabulary
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.checkpoints import committed_steps
+from revsum_jax.runs.folder import FORMAT_1_SETTINGS, RunFolder
+from revsum_jax.training.migration import corpus_of_format_1
 
 _FREE_TO_CHANGE = {
     *("train.epochs", "train.max_steps", "train.microbatches"),
@@ -23,6 +25,21 @@ _FREE_TO_CHANGE = {
     "teacher.unlabelled_path",
     *(f"data.{option}" for option in FILE_OPTIONS),
 }
+
+
+def with_inherited_reading(config: Config, folder: RunFolder) -> Config:
+    """A run goes on reading as it did. A new one knows the columns of the one it starts from."""
+    if committed_steps(folder.checkpoints):
+        stored = flatten(folder.read_manifest().config)
+        kept = [
+            "data.known_columns",
+            *(FORMAT_1_SETTINGS if stored["data.reader_version"] == 1 else ()),
+        ]
+        return with_overrides(config, {name: stored[name] for name in kept})
+    if config.train.start_from:
+        columns = RunFolder(config.train.start_from).read_manifest().columns
+        return with_overrides(config, {"data.known_columns": columns})
+    return config
 
 
 def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Config, Corpus]:
@@ -46,11 +63,14 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
     vocabulary = Vocabulary.load(folder.vocabulary)
     old, new = stored.config.data.vectors, config.data.vectors
     if old != new:
-        moved = old and new and prepare_vocabulary(source, config).digest() == vocabulary.digest()
-        if not moved:
+        plain = dataclasses.replace(vocabulary, reads_ends=False)
+        if not (old and new and prepare_vocabulary(source, config).digest() == plain.digest()):
             raise refusal(f"data.vectors was {old} and is now {new}, which gives other vectors")
 
-    corpus = prepare_corpus(source, vocabulary, folder.corpus)
+    if config.data.reader_version == 1:
+        corpus = corpus_of_format_1(source, vocabulary, folder, stored)
+    else:
+        corpus = prepare_corpus(source, vocabulary, folder.corpus)
     for split, digest in corpus.digests.items():
         if digest != stored.data_digests[split]:
             own_file = split != "train" and config.data.dev_path

@@ -38,6 +38,8 @@ class Task(Protocol):
     def merit(self, scores: Scores) -> float:
         """What picks the best checkpoint. Higher is better."""
 
+    def beats_a_constant(self, scores: Scores) -> bool: ...
+
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         """The lines of `test_predictions.jsonl`."""
 
@@ -77,6 +79,9 @@ class RatingTask(Task):
     def merit(self, scores: Scores) -> float:
         return -scores["mae"] if self._select_by == "mae" else scores[self._select_by]
 
+    def beats_a_constant(self, scores: Scores) -> bool:
+        return scores["accuracy"] > scores["majority"]["accuracy"]
+
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         probabilities = np.exp(with_temperature(outputs, self._temperature))
         for prediction, review in zip(metrics.predictions(probabilities), reviews, strict=True):
@@ -96,6 +101,9 @@ class SummaryTask(Task):
 
     def merit(self, scores: Scores) -> float:
         return scores["rouge_l"]
+
+    def beats_a_constant(self, scores: Scores) -> bool:
+        return scores["commonest"][0]["share"] < 1
 
     def predictions(self, outputs: np.ndarray, reviews: Sequence[Review]) -> Iterator[Scores]:
         for summary, review in zip(map(self._spell, outputs, reviews), reviews, strict=True):

@@ -1,5 +1,6 @@
 """A teacher's answers on a student's training text: asked for once, and kept in its run folder."""
 
+import contextlib
 import dataclasses
 import logging
 from typing import cast
@@ -23,14 +24,13 @@ from revsum_jax.inference.predictor import Predictor
 from revsum_jax.models.base import Classifier
 from revsum_jax.progress import progress
 from revsum_jax.runs.folder import RunFolder, read_array, write_array
-from revsum_jax.training.held_out import object_to_other_split
 
 logger = logging.getLogger(__name__)
 
 # What a teacher takes from its student: the reviews, their split and the machines.
 _SHARED = (
     *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
-    *("data.split", "data.summarizer", "runtime.", "cluster."),
+    *("data.split", "data.summarizer", "data.known_columns", "runtime.", "cluster."),
     *(f"data.{option}" for option in FILE_OPTIONS),
 )
 
@@ -47,19 +47,15 @@ def config_of_teacher(student: Config) -> Config:
     return teacher
 
 
-def teacher_answers(teacher: RunFolder, source: Source, config: Config) -> np.ndarray:
+def teacher_answers(teacher: RunFolder, source: Source) -> np.ndarray:
     """`Split.teacher` for the training split of `source`."""
     saved = answers_path(teacher, source)
-    if saved.exists():
-        return read_array(saved)
+    with contextlib.suppress(UserError):  # Missing or damaged ones are asked for again.
+        return _read_answers(saved)
     predictor = Predictor(LoadedRun(teacher.path))
     if not teacher.results.exists():
         raise UserError(f"The teacher {teacher.path} hasn't finished training. Resume it first.")
-    theirs = predictor.run.manifest
     corpus = prepare_corpus(source, predictor.run.vocabulary)
-    if any(corpus.digests[name] != theirs.data_digests[name] for name in ("dev", "test")):
-        helper = f"teacher {teacher.path}"
-        object_to_other_split(helper, theirs.config.data, config.data, source.name)
     answers = _ask(predictor, corpus.splits["train"])
     try:
         write_array(saved, answers)
@@ -73,11 +69,18 @@ def answers_path(teacher: RunFolder, source: Source) -> epath.Path:
 
 
 def with_answers(corpus: Corpus, path: epath.Path) -> Corpus:
-    train, answers = corpus.splits["train"], read_array(path)
+    train, answers = corpus.splits["train"], _read_answers(path)
     if answers.shape != (len(train.labels), 2, STARS):
         raise UserError(f"{path} doesn't hold answers for {len(train.labels):,} training reviews.")
     splits = corpus.splits | {"train": train._replace(teacher=answers)}
     return dataclasses.replace(corpus, splits=splits)
+
+
+def _read_answers(path: epath.Path) -> np.ndarray:
+    answers = read_array(path)
+    if not np.allclose(np.exp(answers, dtype=np.float32).sum(axis=-1), 1, atol=0.01):
+        raise UserError(f"{path} is damaged: its probabilities don't add up to 1.")
+    return answers
 
 
 def _ask(teacher: Predictor, split: Split) -> np.ndarray:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 
+from revsum_jax.outputs import check_outside_models
 from revsum_jax.training.monitor import Monitor
 
 logger = logging.getLogger(__name__)
@@ -15,6 +16,7 @@ _TRACED_DISPATCHES = 2
 
 def trace(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Writes a trace for XProf and Perfetto, without the Python calls that would swamp it."""
+    check_outside_models(folder)
     folder.mkdir(parents=True, exist_ok=True)
     options = jax.profiler.ProfileOptions()
     options.python_tracer_level = 0

@@ -1,19 +1,24 @@
 import dataclasses
 import json
+import re
 import shutil
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import safetensors.numpy
+import yaml
 from flax.traverse_util import flatten_dict
 
 import revsum_jax
 from revsum_jax.cli import main
+from revsum_jax.inference.decision import RunDecision
+from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.portable import portable_program
 from revsum_jax.models import MODELS, model_class
 from revsum_jax.models.base import Classifier
@@ -21,10 +26,12 @@ from tests.models.support import SMALL, randomized
 from tests.support import (
     TINY,
     amazon_rows,
+    distinct_rows,
     numbered_vocabulary,
     random_batch,
     saved_trees,
     tiny_config,
+    train,
     write_rows,
 )
 
@@ -114,3 +121,43 @@ def test_every_classifiers_program_takes_any_batch_and_width(name):
     expected = jax.nn.softmax(model.apply(variables, batch, method="predict") / 2)
     actual = jax.export.deserialize(bytearray(program)).call(*batch.review, *batch.summary)
     np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+def test_its_card_has_front_matter_the_training_size_and_an_example_that_runs(
+    export, trained_run, capsys
+):
+    _, front, card = (export / "README.md").read_text().split("---\n", 2)
+    assert yaml.safe_load(front)["pipeline_tag"] == "text-classification"
+    size = json.loads((trained_run / "results.json").read_text())["train_reviews"]
+    assert f"It learned from {size:,} reviews" in card
+    exec(card.split("```python")[1].split("```")[0].replace("THIS_FOLDER", str(export)), {})
+    assert "'rating'" in capsys.readouterr().out
+
+
+def test_its_program_names_no_file(export):
+    assert not re.findall(rb"[\w/.-]+\.py\b", (export / "model.jaxexport").read_bytes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["review_centric", "pointer_generator", "bilstm_regressor"])
+def test_it_holds_no_path_product_or_held_out_text(revsum, tmp_path, name):
+    rows = [row | {"asin": f"SECRET{n % 20}"} for n, row in enumerate(distinct_rows(200))]
+    run, model = tmp_path / "SECRET_run", tmp_path / "model"
+    settings = {"model.name": name, "data.path": write_rows(tmp_path / "SECRET.json", rows)}
+    settings |= {
+        "data.first_reviews": 2,
+        "data.future_reviews": 5,
+        "data.snap_url": "http://SECRET",
+    }
+    train(tiny_config(settings), run)
+    revsum("export", run, model)
+    for path in filter(Path.is_file, model.rglob("*")):
+        content = path.read_bytes()
+        assert not re.search(rb'SECRET|"summary":|' + re.escape(bytes(tmp_path)), content), path
+    if name != "bilstm_regressor":
+        revsum("report", model, "--out", tmp_path / "report")
+        return
+    decision = RunDecision(LoadedRun(model))
+    known = {product for product in range(20) if decision.has_learned(f"SECRET{product}", [])}
+    splits = json.loads((run / "groups.json").read_text())
+    assert known == {product for product in range(20) if splits[f"SECRET{product}"] != "test"}

@@ -10,7 +10,7 @@ import revsum_jax
 from revsum_jax.data import synthetic
 from revsum_jax.inference.files import every_row, rate_rows
 from tests.data import writers
-from tests.support import TINY, amazon_rows, write_rows
+from tests.support import TINY, amazon_rows, distinct_rows, write_rows
 
 INBOX = [
     ["Ticket", "Title", "Text", "rating"],
@@ -53,9 +53,10 @@ def test_csv_holds_no_formula(revsum, trained_run, inbox, expected, tmp_path):
         ["'=HYPERLINK(1)", "'@home", "'-2+3 it broke;=A1"],
         ["-4", "", ""],
     ]
-    for row, prediction in zip(rows, expected, strict=True):
+    for row, prediction in zip(rows[:2], expected, strict=False):
         assert int(row[3]) == prediction["rating"]
-        assert list(map(float, row[5:])) == prediction["probabilities"]
+        assert list(map(float, row[5:10])) == prediction["probabilities"]
+    assert (header[10:], rows[2][3:]) == (["truncated", "reason"], [""] * 8 + ["no_text"])
 
 
 def test_one_review_from_the_command_line(revsum, trained_run, expected):
@@ -69,9 +70,10 @@ def test_a_failed_prediction_leaves_files_as_they_were(refusal, trained_run, inb
     before = inbox[0].read_bytes()
     assert "would overwrite" in refusal("predict", trained_run, *inbox, "--output", inbox[0])
     (out := tmp_path / "rated.csv").write_text("earlier")
-    message = refusal("predict", trained_run, *inbox, "--output", out, "--keep", "id")
+    output = "--output", out, "--overwrite"
+    message = refusal("predict", trained_run, *inbox, *output, "--keep", "id")
     assert "no column 'id'. Its fields are: 'Ticket', " in message
-    assert "--encoding" in refusal("predict", trained_run, inbox[0], "--output", out)
+    assert "--encoding" in refusal("predict", trained_run, inbox[0], *output)
     assert (inbox[0].read_bytes(), out.read_text()) == (before, "earlier")
     assert sorted(tmp_path.iterdir()) == [inbox[0], out]
 
@@ -124,3 +126,33 @@ def test_files_that_cannot_be_split_say_what_to_do(refusal, tmp_path, empty_cach
     rows = sorted(amazon_rows(6000), key=lambda row: -row["overall"])
     message = train(write_rows(tmp_path / "sorted.json", rows), "--config.data.split=paper")
     assert "seems to be sorted. Pass --config.data.split=random" in message
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv"])
+def test_a_blank_row_keeps_its_line(revsum, trained_run, tmp_path, name):
+    rows = [["Id", "Text"], [], [1, "I love it"], ["", ""], ["Id", "Text"], [2, "It broke"], [], []]
+    writers.sheets(tmp_path / "a.xlsx", A=rows)
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    shown = revsum("predict", trained_run, tmp_path / name, "--keep", "Text")
+    answers = [(line["Text"], line.get("reason")) for line in map(json.loads, shown.splitlines())]
+    blank = None, "no_text"
+    assert answers == [blank, ("I love it", None), blank, blank, ("It broke", None)]
+
+
+def test_a_run_and_its_export_remember_their_columns(revsum, tmp_path):
+    rows = [
+        {"Pros": x["reviewText"], "Cons": x["summary"], "Mark": x["overall"]}
+        for x in distinct_rows(100)
+    ]
+    path, run = write_rows(tmp_path / "a.json", rows), tmp_path / "run"
+    flags = ["--review-column", "pros", "--review-column", "cons"]
+    train = "train", "--config", TINY, f"--config.data.path={path}", "--json"
+    results = json.loads(revsum(*train, "--workdir", run, *flags))
+    revsum("export", run, tmp_path / "model")
+    expected = revsum_jax.load(run).predict([f"{row['Pros']} {row['Cons']}" for row in rows])
+    assert (
+        list(map(json.loads, revsum("predict", tmp_path / "model", path).splitlines())) == expected
+    )
+    tuned = json.loads(revsum(*train, "--workdir", tmp_path / "tuned", "--start-from", run))
+    assert tuned["corpus"] == results["corpus"]

@@ -17,6 +17,7 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
         "data.vectors": "glove.840B.300d",
         "data.max_review_words": 256,
         "data.max_summary_words": 16,
+        "data.long_reviews": "start",
         "model.freeze_vectors": True,
         "model.hidden_size": 256,
         "model.dropout": dropout,
@@ -31,9 +32,11 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
     assert layers_of(load_config(name).model) == 2
 
 
-def test_only_the_papers_configs_use_glove():
+def test_only_the_papers_configs_use_glove_and_read_a_reviews_start_alone():
     with_vectors = {name for name in built_in_configs() if load_config(name).data.vectors}
     assert with_vectors == {"toys", "sports", "movies"}
+    by_start = {x for x in built_in_configs() if load_config(x).data.long_reviews == "start"}
+    assert by_start == with_vectors
 
 
 def test_a_name_and_its_file_are_the_same_config():

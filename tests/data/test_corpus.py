@@ -1,19 +1,29 @@
 import dataclasses
 import random
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
+from etils import epath
 
 from revsum_jax.config import Config, DataConfig
 from revsum_jax.data import corpus as corpus_module
-from revsum_jax.data.corpus import prepare_corpus, prepare_vocabulary
+from revsum_jax.data import mirror
+from revsum_jax.data.corpus import fetch_corpus, prepare_corpus, prepare_vocabulary
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import open_source
 from revsum_jax.data.vectors import read_vectors
 from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, learn_words, reservoir_sample
 from revsum_jax.errors import UserError
-from tests.support import amazon_rows, tiny_config, write_glove, write_rows
+from tests.support import (
+    amazon_rows,
+    distinct_rows,
+    numbered_vocabulary,
+    tiny_config,
+    write_glove,
+    write_rows,
+)
 
 
 def prepare(**settings):
@@ -62,9 +72,10 @@ def test_a_file_too_small_for_its_split(tmp_path, count, split, message):
 
 def test_arrays_hold_each_reviews_tokens_across_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(corpus_module, "_CHUNK_REVIEWS", 7)
-    rows = [row | {"summary": ""} if i % 3 else row for i, row in enumerate(amazon_rows(49, 3))]
+    rows = [row | {"summary": ""} if i % 3 else row for i, row in enumerate(distinct_rows(49))]
     path = write_rows(tmp_path / "reviews.json", rows)
-    corpus = prepare(path=path, dev_path=path, test_path=path, max_review_words=10)
+    other = numbered_file(tmp_path / "other.json", 1)
+    corpus = prepare(path=path, dev_path=other, test_path=other, max_review_words=10)
     split, vocabulary = corpus.splits["train"], corpus.vocabulary
     for texts, field, limit in (
         (split.review, "reviewText", vocabulary.review_limit),
@@ -83,7 +94,7 @@ def test_sentencepiece_learns_from_the_training_split_alone(tmp_path):
     )
     tokenizers = [
         prepare(path=training, dev_path=path, test_path=path).vocabulary.tokenizer
-        for path in (training, other)
+        for path in (numbered_file(tmp_path / "numbers.json", 9), other)
     ]
     assert tokenizers[0].serialized == tokenizers[1].serialized
 
@@ -101,6 +112,39 @@ def test_the_cache_goes_by_content_and_settings(tmp_path, empty_cache):
         assert prepare(path=path, **change).digests != first.digests
     write_rows(tmp_path / "reviews.json", amazon_rows(100, seed=1))
     assert prepare(path=path).digests != first.digests
+
+
+@pytest.mark.parametrize(
+    "name", ["train.labels", "dev.jsonl", "sentencepiece.model", ".checksums.json"]
+)
+def test_a_damaged_cache_is_built_again(tmp_path, empty_cache, name):
+    path = write_rows(tmp_path / "reviews.json", amazon_rows(100))
+    prepare(path=path)
+    file = next(empty_cache.rglob(name))
+    content = file.read_bytes()
+    file.write_bytes(bytes(len(content) // 2) + content[len(content) // 2 :])
+    prepare(path=path)
+    assert sorted(file.read_bytes()) == sorted(content)
+
+
+def test_a_damaged_mirror_is_not_trained_on(tmp_path, empty_cache):
+    path = write_rows(tmp_path / "reviews.json", amazon_rows(100))
+    first, copy = prepare(path=path), epath.Path(tmp_path / "mirror")
+    mirror.publish(first.folder, copy)
+    labels = first.splits["train"].labels
+    (copy / "train.labels").write_bytes(bytes(labels.nbytes))
+    shutil.rmtree(empty_cache)
+    with pytest.raises(UserError, match="damaged"):
+        fetch_corpus(first.identity, first.vocabulary, copy)
+    again = prepare_corpus(open_source(DataConfig(path=path)), first.vocabulary, copy)
+    np.testing.assert_array_equal(again.splits["train"].labels, labels)
+
+
+@pytest.mark.parametrize(("ends", "ids"), [(False, [1, 2, 3, 4, 5]), (True, [1, 2, 3, 8, 9])])
+def test_a_long_review_loses_its_end_or_its_middle(tmp_path, ends, ids):
+    dataclasses.replace(numbered_vocabulary(review_limit=5), reads_ends=ends).save(tmp_path)
+    reviews = [Review("1 2 3 4 5 6 7 8 9", ""), Review("1 2 3 4 5", "")]
+    assert Vocabulary.load(tmp_path).encode(reviews)[0] == [ids, [1, 2, 3, 4, 5]]
 
 
 def test_a_truncated_archive_leaves_no_cache(tmp_path, empty_cache):

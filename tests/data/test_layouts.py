@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from revsum_jax.config import DataConfig
 from revsum_jax.data.inspection import describe_file
-from revsum_jax.data.readers import count_rows, read_rows, usable_reviews
+from revsum_jax.data.readers import read_rows, usable_reviews
 from revsum_jax.data.text import clean
 from revsum_jax.errors import UserError
 from tests.data import writers
@@ -54,7 +54,6 @@ def rated(folder, ratings):
 def test_every_layout_gives_the_same_reviews(tmp_path, name):
     LAYOUTS[name](tmp_path / name, ROWS)
     assert read(tmp_path / name) == CLEANED
-    assert count_rows(tmp_path / name, DataConfig()) == 4
 
 
 texts = st.text(st.sampled_from("ab é😀\"',;|\t\r\n{}[]=:#"), max_size=12)
@@ -79,9 +78,12 @@ def test_a_damaged_file_is_read_or_explained(tmp_path, name, place, removed, add
     start = int(place * len(content))
     path.write_bytes(content[:start] + added + content[start + removed :])
     try:
-        assert all(row.content or row.problem for row in read_rows(path))
+        rows = list(read_rows(path))
     except UserError as error:
         assert name in str(error)  # noqa: PT017
+    else:
+        lines = [row.line for row in rows]
+        assert lines == sorted(set(lines))
 
 
 def zipped(content):
@@ -124,7 +126,7 @@ def test_shards_come_in_numeric_order_and_a_skipped_row_names_its_own(tmp_path, 
     assert read(saved(tmp_path, "[1].csv", "text,stars\nliteral,5")) == [("literal", "", 5)]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_its_flag(tmp_path, encoding):
     writers.table(FINE_FOOD, encoding=encoding)(tmp_path / "a.csv", ROWS)
     with pytest.raises(UserError, match="--encoding"):
@@ -140,17 +142,15 @@ def test_an_undecodable_byte_is_placed_on_its_line(tmp_path):
 @pytest.mark.parametrize(
     ("header", "message", "flags"),
     [
-        ("Note,Comment,Title,Stars", "no review field", {"review_column": "comment"}),
-        ("Review,Text,Title,Stars", "'Review' and 'Text'", {"review_column": "Text"}),
-        ("Text,Text,Title,Stars", "'Text' and 'Text #2'", {"review_column": "Text #2"}),
+        ("Note,Remark,Title,Stars", "no review column", {"review_column": "remark"}),
         ("Summary,Text,Title,Stars", "could be the summary", {"summary_column": "Title"}),
         ("Score,Text,Title,Stars", "could be the rating", {"rating_column": "stars"}),
-        ("Id,Text,Title,Note", "no rating field", {"rating_column": "NOTE"}),
+        ("Id,Text,Title,Votes", "no rating column", {"rating_column": "VOTES"}),
     ],
 )
 def test_a_missing_or_ambiguous_column_is_named_with_a_flag(tmp_path, header, message, flags):
     path = saved(tmp_path, "a.csv", f"{header}\n1,Good,Yes,5\n")
-    with pytest.raises(UserError, match=f"{message}.*-column. Its fields are: .*'Title'"):
+    with pytest.raises(UserError, match=f"{message}.*-column.* Its fields are: .*'Title'"):
         read(path)
     assert read(path, **flags) == [("Good", "Yes", 5)]
 
@@ -160,12 +160,6 @@ def test_a_flag_must_name_a_column_and_may_count_them_without_a_header(tmp_path)
         read(rated(tmp_path, [5]), summary_column="x")
     path = saved(tmp_path, "b.csv", "Good,5\nBad,1\n")
     assert read(path, review_column="1", rating_column="2") == [("Good", "", 5), ("Bad", "", 1)]
-
-
-def test_json_with_two_usual_names_reads_the_first_and_says_so(tmp_path, caplog):
-    row = {"text": "Other", "reviewText": "Good", "title": "No", "summary": "Yes", "overall": 5}
-    assert read(saved(tmp_path, "a.json", json.dumps(row))) == [("Good", "Yes", 5)]
-    assert "'reviewText' and 'text'" in caplog.text
 
 
 def test_a_review_that_reads_like_a_column_is_not_taken_for_the_header(tmp_path):
@@ -188,22 +182,25 @@ def test_predicting_needs_no_ratings_and_keeps_empty_reviews(tmp_path):
         ([0, 1, 2, 3, 4] * 4 + [5], "0-4", [1, 2, 3, 4, 5] * 4),
         (range(1, 11), "1-10", [1, 1, 2, 2, 3, 3, 4, 4, 5, 5]),
         ([1, 1.5, 2.5, 3, '"4,5"', 5], "1-5", [1, 2, 3, 3, 5, 5]),
+        ([0, 1, 1], "0-1", [1, 5, 5]),
+        ([-1, 0, 1], "-1-1", [1, 3, 5]),
+        ([1, 2] * 50, "1-2", [1, 5] * 50),
+        (["1/10", "3/10", "5/10"], "1-10", [1, 2, 3]),
+        ([20, 60, 100], "20-100", [1, 3, 5]),
     ],
-    ids=["0-4", "sorted", "a stray 5", "1-10", "halves"],
+    ids=["0-4", "sorted", "a stray 5", "1-10", "halves", "0-1", "signs", "1-2", "tenths", "%"],
 )
 def test_another_scale_is_refused_until_it_is_named(tmp_path, ratings, scale, stars):
-    with pytest.raises(UserError, match=f"--rating-scale {scale}"):
+    with pytest.raises(UserError, match=f"--rating-scale[ =]{scale}"):
         read(rated(tmp_path, ratings))
     assert [row[2] for row in read(rated(tmp_path, ratings), rating_scale=scale)] == stars
 
 
-def test_stray_ratings_are_skipped_and_a_wrong_scale_is_noticed(tmp_path, caplog):
+def test_stray_ratings_are_skipped_and_a_wrong_scale_is_noticed(tmp_path):
     path = rated(tmp_path, [5, "5.0", '"5"'] * 10 + [0, 7, 4.5])
     assert describe_file(path)["skipped_lines"] == {"invalid_rating": [32, 33, 34]}
     with pytest.raises(UserError, match="from 0 to 7, and 32 are outside --rating-scale"):
         read(path, rating_scale="0-4")
-    read(rated(tmp_path, [1, 2] * 50))
-    assert "run from 1 to 2" in caplog.text
 
 
 def test_rows_with_the_wrong_cells_are_counted_at_their_first_line(tmp_path):
@@ -320,6 +317,13 @@ def test_a_tfds_dataset_is_read_by_name(tmp_path, monkeypatch):
         ("id,text\n1,a,\n2,b,\n", {}, ["a", "b"]),
         ("id,text,note\n1,a\n2,b,x\n3,c\n", {}, ["a", "b", "c"]),
         ("Export\n9,Yes,a b\n2,No,c d\n", {}, ["a b", "c d"]),
+        ("1,a long review text,2020-01-01\n", {}, ["a long review text"]),
+        (
+            "It is a fine pan,5\nIt warped at once,1\n",
+            {},
+            ["It is a fine pan", "It warped at once"],
+        ),
+        ("Customer reviews\n\nReview\na\n", {}, ["a"]),
     ],
 )
 def test_the_header_and_the_delimiter_are_found(tmp_path, content, flags, reviews):
@@ -330,11 +334,11 @@ def test_the_header_and_the_delimiter_are_found(tmp_path, content, flags, review
 @pytest.mark.parametrize(
     ("content", "flags", "fields"),
     [
-        ("Review,,\n,,\nOrder,Comment,Shop\n1,a,x\n2,b,y\n", {}, "'Order', 'Comment', 'Shop'"),
+        ("Review,,\n,,\nOrder,Remark,Shop\n1,a,x\n2,b,y\n", {}, "'Order', 'Remark', 'Shop'"),
         ('Note;Kommentar\n5;Gut, billig, schnell\n4;"Na, ""ja"""\n', {}, "'Note', 'Kommentar'"),
         ("Great\nBad\nOk\nAwful, do not buy\n", {}, "'Great'"),
         ("Great", {}, "'Great'"),
-        ("1,a long review text,2020-01-01\n", {}, "'1', 'a long review text'"),
+        ("It broke in a week\nIt is as good as new\n", {}, "'It broke in a week'"),
         ("Order,Comment,Stars\n1,a,5\n", {"review_column": "2"}, "'Order'"),
     ],
 )
@@ -369,7 +373,7 @@ def test_columns_that_are_not_read_do_no_harm(tmp_path):
     row = {
         "text": "a",
         "overall": 5.0,
-        "score": 1,
+        "score": 17,
         "title": {"en": "x"},
         "id": 2**70,
         "time": "9:30",
@@ -377,3 +381,107 @@ def test_columns_that_are_not_read_do_no_harm(tmp_path):
     path = saved(tmp_path, "a.json", json.dumps([row, row | {"overall": None}]))
     assert read(path) == [("a", "", 5)]
     assert next(read_rows(path)).date is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_announces_utf_16(tmp_path, encoding):
+    content = "\ufefftext\tstars\r\nTrès bon\t5\r\n".encode(encoding)
+    assert read(saved(tmp_path, "a.csv.gz", gzip.compress(content))) == [("Très bon", "", 5)]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "4.0 out of 5 stars",
+        "Rated 4 out of 5",
+        "4/5",
+        "4 stars",
+        "Four Stars",
+        "★★★★☆",
+        "4 - Good",
+        '"4,0 von 5 Sternen"',
+    ],
+)
+def test_a_rating_may_have_words_around_it(tmp_path, written):
+    assert read(rated(tmp_path, [written])) == [("a", "b", 4)]
+
+
+def test_a_number_in_other_words_is_no_rating_and_is_shown(tmp_path):
+    with pytest.raises(UserError, match="line 2: '2 weeks ago', 3: 'v2'"):
+        describe_file(rated(tmp_path, ["2 weeks ago", "v2"]))
+
+
+@pytest.mark.parametrize(("blank", "flags"), [("", {}), ("NA", {}), (0, {"rating_scale": "1-5"})])
+def test_most_rows_may_be_unrated(tmp_path, blank, flags):
+    assert read(rated(tmp_path, [blank] * 1200 + [5]), **flags) == [("a", "b", 5)]
+
+
+def test_a_rating_glued_to_every_text_goes_and_a_chance_digit_stays(tmp_path):
+    glued = saved(tmp_path, "a.csv", "text,stars\n5Great,5\n1 Broke,1\n33D printer,3\n")
+    assert [text for text, *_ in read(glued)] == ["Great", "Broke", "3D printer"]
+    chance = saved(tmp_path, "b.csv", "text,stars\n5 days late,5\nBroke,1\n3D printer,3\n")
+    assert [text for text, *_ in read(chance)] == ["5 days late", "Broke", "3D printer"]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("copies", [1, 9000])
+def test_an_array_may_stand_under_a_key(tmp_path, indent, copies):
+    rows = writers.named(ROWS * copies, "text", "title", "rating")
+    document = {"message": "ok", "tags": ["a"], "data": {"reviews": rows}, "next": None}
+    assert read(saved(tmp_path, "a.json", json.dumps(document, indent=indent))) == CLEANED * copies
+
+
+def test_a_row_with_an_array_is_a_row_and_two_arrays_are_an_error(tmp_path):
+    row = {"text": "a", "rating": 5, "images": [{"text": "b"}]}
+    assert read(saved(tmp_path, "a.json", json.dumps(row))) == [("a", "", 5)]
+    with pytest.raises(UserError, match="both 'train' and 'test'"):
+        read(saved(tmp_path, "a.json", json.dumps({"train": [row], "test": [row]})))
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+def test_two_stray_quotes_swallow_no_rows(tmp_path, delimiter):
+    content = 'stars|text\n5|"half\n|unrated\n2|a 12"\n4|fine\n'.replace("|", delimiter)
+    path = saved(tmp_path, "a.txt", content)
+    with pytest.raises(UserError, match=r"line 2: .*half.* 3 rows. Pass --quotes plain"):
+        read(path)
+    assert [text for text, *_ in read(path, quotes="plain")] == ['"half', 'a 12"', "fine"]
+    assert len(read(path, quotes="csv")) == 2
+    assert read(saved(tmp_path, "b.csv", 'stars,text\n5,"Good\nbut, slow"')) == [
+        ("Good but, slow", "", 5)
+    ]
+
+
+def test_the_flag_that_a_quote_error_advises_works(tmp_path):
+    path = saved(tmp_path, "a.csv", 'text,stars\n"a, b",5\n"so \\"so\\", C:\\\\",3\n')
+    with pytest.raises(UserError, match=r"line 3: .* --quotes backslash"):
+        read(path)
+    assert read(path, quotes="backslash") == [("a, b", "", 5), ('so "so", C:\\', "", 3)]
+    with pytest.raises(UserError, match="Mend that line"):  # Plain quotes would split this cell.
+        read(saved(tmp_path, "b.csv", 'text,stars\n"a "b", c",5\n'))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.parquet", "a.xlsx"])
+def test_too_many_columns_are_refused(tmp_path, name):
+    row = {"text": "a", "stars": 5} | {f"c{n}": n for n in range(1999)}
+    saved(tmp_path, "a.csv", f"{','.join(row)}\n{','.join(map(str, row.values()))}")
+    saved(tmp_path, "a.json", json.dumps(row))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), tmp_path / "a.parquet")
+    writers.sheets(tmp_path / "a.xlsx", A=[list(row), list(row.values())])
+    with pytest.raises(UserError, match="over the limit of 2,000 columns"):
+        read(tmp_path / name)
+
+
+@pytest.mark.parametrize("piece", [b"word", b"</t></r><r><t>a"])
+def test_a_huge_cell_is_refused_before_the_workbook_is_parsed(tmp_path, monkeypatch, piece):
+    writers.sheets(tmp_path / "small.xlsx", A=[["text", "stars"], ["HUGE", 5]])
+    with (
+        zipfile.ZipFile(tmp_path / "small.xlsx") as small,
+        zipfile.ZipFile(tmp_path / "a.xlsx", "w") as big,
+    ):
+        for part in small.namelist():
+            big.writestr(
+                part, small.read(part).replace(b"HUGE", piece * (20_000_000 // len(piece)))
+            )
+    monkeypatch.delattr("openpyxl.load_workbook")
+    with pytest.raises(UserError, match="over the limit of 1,000,000 characters"):
+        read(tmp_path / "a.xlsx")

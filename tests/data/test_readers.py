@@ -44,7 +44,7 @@ def test_unusable_rows_are_counted_by_reason(tmp_path):
         GOOD | {"reviewText": float("nan")},
         {"reviewText": "No summary", "overall": 1},
         {"reviewText": "No rating"},
-        *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, "nan")),
+        *(GOOD | {"overall": rating} for rating in (0, 4.5, "five", True, "inf")),
         '{"reviewText": "cut off',
         "[" * 50,
         GOOD | {"reviewText": ["a", "list"]},
@@ -65,17 +65,6 @@ def test_unusable_rows_are_counted_by_reason(tmp_path):
         reviews(tmp_path / "messy.json")
 
 
-def test_a_summary_under_another_name_is_pointed_out(tmp_path, caplog):
-    reviews(write_rows(tmp_path / "a.json", [{"review": "Good", "headline": "Yes", "rating": 5}]))
-    assert "no summary field" in caplog.text
-    assert "'headline'" in caplog.text
-
-
-def test_a_lone_amazon_row_may_lack_its_text(tmp_path):
-    path = write_rows(tmp_path / "a.json", [{"reviewerID": "A0", "summary": "Good"}])
-    assert [row.content for row in read_rows(path)] == [Review("", "Good")]
-
-
 def test_a_python_line_is_never_evaluated(tmp_path):
     marker = tmp_path / "marker"
     line = f"{{'reviewText': open({str(marker)!r}, 'w').name, 'overall': 5.0}}"
@@ -90,7 +79,7 @@ def test_a_python_line_is_never_evaluated(tmp_path):
         ("empty.json", b"\n", "has no reviews"),
         ("table.json", b"Score,Text\n5,Good\n", "not JSON Lines"),
         ("object.json", json.dumps(GOOD, indent=2).encode(), "not JSON Lines"),
-        ("other.json", b'{"body": "Good", "rating": 5}', "fields are: 'body', 'rating'"),
+        ("other.json", b'{"colour": "Red", "rating": 5}', "fields are: 'colour', 'rating'"),
         ("latin.json", json.dumps(GOOD, ensure_ascii=False).encode("latin-1"), "line 1: not UTF-8"),
         ("plain.json.gz", json.dumps(GOOD).encode(), "not gzip"),
         ("cut.json.gz", gzip.compress(json.dumps(amazon_rows(50)).encode())[:-30], "truncated"),
@@ -114,6 +103,12 @@ def test_an_unreadable_file_is_explained(tmp_path, name, content, message):
         ("cafe\u0301", "caf\xe9"),
         ("half an emoji \ud83d", "half an emoji ?"),
         (" tab\tand\n\nlines\xa0", "tab and lines"),
+        ("5.0 out of 5 stars\nSturdy", "Sturdy"),
+        ("1,0 von 5 SternenKaputt", "Kaputt"),
+        ("Five Stars", "Five Stars"),
+        ("I give it 4 out of 5 stars", "I give it 4 out of 5 stars"),
+        (r"Pros:\nlight\r\n\r\nSaves to C:\new", r"Pros: light Saves to C:\new"),
+        ("nul\0 and bell\a", "nul and bell"),
     ],
     ids=ascii,
 )

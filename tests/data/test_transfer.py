@@ -30,10 +30,11 @@ def test_only_training_grows_and_no_held_out_text_enters_it(tmp_path):
     assert after == list(source.read())
     assert [(split, review) for split, review in after if review.rating] == before
     counts = collections.Counter(split for split, _ in after)
-    assert counts == {"train": 3 * 82, "dev": 10, "test": 10}
+    assert counts == {"train": 82, "augmented": 2 * 82, "dev": 10, "test": 10}
 
     def training_words(pairs):
-        texts = (f"{each.review} {each.summary}" for split, each in pairs if split == "train")
+        trained = ("train", "augmented")
+        texts = (f"{each.review} {each.summary}" for split, each in pairs if split in trained)
         return {word for text in texts for word in text.split()}
 
     assert training_words(after) == training_words(before) | {"u0", "u1"}

@@ -57,16 +57,25 @@ def test_weights_are_equation_3_summed_over_each_words_pieces(explainer, predict
 
 @pytest.mark.parametrize(
     ("review", "summary", "scores"),
-    [("good", "", [100]), ("", "good", [100]), ("", "", []), ("good good", "", [0, 0])],
+    [("good", "", [100]), ("", "good", [100]), ("good good", "", [0, 0])],
 )
-def test_one_word_no_word_and_even_attention(explainer, review, summary, scores):
+def test_one_word_and_even_attention(explainer, review, summary, scores):
     assert explainer.explain(Review(review, summary))["attention"][0]["scores"] == scores
 
 
-def test_words_past_the_limit_have_no_score(explainer, predictor):
+def test_no_text_has_no_rating_to_explain(explainer, revsum, trained_run, tmp_path):
+    explanation = explainer.explain(Review("", ""))
+    assert [explanation[key] for key in ("rating", "reason", "attention")] == [None, "no_text", []]
+    assert "no rating (no_text)" in revsum("explain", trained_run, "--review", "")
+    revsum("explain", trained_run, "--review", "", "--html", tmp_path / "a.html")
+    assert "no rating (no_text)" in (tmp_path / "a.html").read_text()
+
+
+def test_words_that_the_limit_cuts_have_no_score(explainer, predictor):
     scores = explainer.explain(Review(" ".join(["good"] * 99), SUMMARY))["attention"][0]["scores"]
     limit = predictor.run.vocabulary.review_limit
-    assert [score is not None for score in scores] == [True] * limit + [False] * (99 - limit)
+    read = [True] * (limit - limit // 2) + [False] * (99 - limit) + [True] * (limit // 2)
+    assert [score is not None for score in scores] == read
 
 
 def test_the_terminal_marks_words_from_50_up_and_takes_no_control_code():

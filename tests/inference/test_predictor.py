@@ -7,8 +7,12 @@ import pytest
 import sentencepiece
 
 import revsum_jax
+from revsum_jax.config import DataConfig
+from revsum_jax.data.records import Review
+from revsum_jax.data.vocabulary import learn_subwords
 from revsum_jax.errors import UserError
 from revsum_jax.inference import files, inputs
+from revsum_jax.inference.legibility import Reader
 from revsum_jax.kernels.cpu import library
 from revsum_jax.runs.checkpoints import Checkpoints
 from tests import equations
@@ -90,13 +94,47 @@ def test_prediction_cleans_text_as_training_does(predictor):
     assert dirty == tidy
 
 
-def test_missing_and_odd_texts_still_get_a_rating(predictor):
-    reviews = ["I want my money back.", None, "", "good " * 50_000, "\U0001f600 \ud83d \x00"]
-    predictions = predictor.predict(reviews, [None, "Waste of money", "", "x" * 9999, None])
-    assert [sum(p["probabilities"]) for p in predictions] == pytest.approx([1] * 5, abs=1e-5)
-    assert predictions[0]["rating"] <= 2
-    assert predictions[1]["rating"] <= 2
+def test_a_review_or_a_summary_alone_gets_a_rating(predictor):
+    reviews = ["I want my money back.", None, "Ужасный чайник", "It broke \U0001f620\ud83d"]
+    predictions = predictor.predict(reviews, [None, "Waste of money", "Waste of money", None])
+    assert [each["rating"] <= 2 for each in predictions] == [True] * 4
+    assert predictions[1] == predictions[2]
     assert predictor.predict([]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [(text, "no_text") for text in (None, "", " <br /> \0")]
+    + [
+        (text, "unreadable_text")
+        for text in ("Мой iPad сломался", "很好用", "\U0001f600!", "...", "12")
+    ],
+)
+def test_nothing_to_read_gets_no_rating(predictor, text, reason):
+    nothing = {"rating": None, "expected_rating": None, "probabilities": None, "reason": reason}
+    assert predictor.predict([text], [text]) == [nothing]
+
+
+def test_legibility_follows_the_vocabulary():
+    reviews = [Review("Отличный чайник, всем советую \U0001f44d", "")] * 9
+    reader = Reader(learn_subwords(reviews, DataConfig(vocab_size=300)))
+    texts = ["Плохой чайник", "\U0001f44d", "\U0001f44e", "A bad kettle"]
+    assert reader.legible(texts) == [True, True, False, False]
+
+
+def test_evaluation_counts_the_rows_that_get_no_rating(predictor, tmp_path):
+    rows = [{"text": text, "stars": 5} for text in ("Superb", "Отлично", "Хорошо")]
+    scores = files.evaluate_ratings(predictor, write_rows(tmp_path / "a.json", rows))
+    assert (scores["count"], scores["skipped"]) == (1, {"unreadable_text": 2})
+    with pytest.raises(UserError, match="can rate none"):
+        files.evaluate_ratings(predictor, write_rows(tmp_path / "b.json", rows[1:]))
+
+
+def test_a_long_review_is_marked_and_its_end_is_read(predictor):
+    praise, update = "The sound is superb. " * 100, "It broke. I want my money back. " * 4
+    whole, updated, short = predictor.predict([praise, praise + update, update])
+    assert updated["expected_rating"] < whole["expected_rating"] - 1
+    assert (whole["truncated"], updated["truncated"], "truncated" in short) == (True, True, False)
 
 
 @pytest.mark.parametrize(

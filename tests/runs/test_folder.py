@@ -18,7 +18,7 @@ def test_manifest_round_trips(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format_version": 2}', "Upgrade"), ("{", "damaged"), ("[]", "damaged")]
+    ("text", "message"), [('{"format_version": 3}', "Upgrade"), ("{", "damaged"), ("[]", "damaged")]
 )
 def test_an_unreadable_manifest_is_explained(tmp_path, text, message):
     (tmp_path / "run.json").write_text(text)
@@ -37,10 +37,10 @@ def test_a_manifest_with_retired_fields_opens_and_names_those_it_used(tmp_path, 
     assert "subword_sampling" not in caplog.text
 
 
-def test_format_1_keeps_its_names(trained_run):
+def test_format_2_keeps_its_names(trained_run):
     """Users' folders hold these names. Changing one needs a new version and a migration."""
     stored = json.loads((trained_run / "run.json").read_text())
-    assert stored["format_version"] == 1
+    assert stored["format_version"] == 2
     assert stored["config"]["runtime"]["precision"] in ("float32", "bfloat16")
     assert stored["config"]["runtime"]["lstm"] == "native"
 

@@ -18,6 +18,7 @@ REVIEWS = [
 def save_run(folder, model, ratings, reviews=REVIEWS, **results):
     outputs, task = np.log(0.1 + 0.5 * np.eye(5)[np.subtract(ratings, 1)]), RatingTask()
     scores = task.scores(outputs, reviews)
+    scores = scores | {"already_seen": 0}
     described = {"model": model, "layers": None, "dev": scores, "test": scores, **results}
     save_files(folder, described, task.predictions(outputs, reviews))
 

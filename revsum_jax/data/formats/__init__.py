@@ -9,7 +9,7 @@ from revsum_jax.data.formats.files import inner_suffix, not_text, read_lines
 from revsum_jax.data.formats.record import Record
 from revsum_jax.errors import UserError
 
-_SNIFFED_LINES = 20
+_SNIFFED_LINES = 21
 _PARQUET, _EXCEL = (".parquet", ".pq"), (".xlsx", ".xlsm")
 _CONVERT_FIRST = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or .csv."),
@@ -36,20 +36,16 @@ def read_records(name: str, options: DataConfig) -> Iterator[Record]:
 def _read_text(name: str, suffix: str, options: DataConfig) -> Iterator[Record]:
     """Exports are called .txt or nothing at all, so the first lines choose the format."""
     rest = read_lines(name, options.encoding)
-    head: list[str] = []
-    for line in rest:
-        head.append(line)
-        if line.strip():
-            break
-    first = head[-1].lstrip() if head else ""
-    if "\0" in first:
+    head = list(itertools.islice(rest, _SNIFFED_LINES))
+    filled, lines = [line.lstrip() for line in head if line.strip()], itertools.chain(head, rest)
+    first = filled[0] if filled else ""
+    if "\0" in first and not json_rows.opens_object(first):
         raise not_text(name, options.encoding)
-    if json_rows.opens_array(first, suffix):
-        return json_rows.read_array(name, itertools.chain(head, rest))
+    if json_rows.is_document(name, filled, suffix):
+        return json_rows.read_document(name, lines)
     if not json_rows.opens_object(first) and suffix not in json_rows.SUFFIXES:
-        head += itertools.islice(rest, _SNIFFED_LINES)
         if snap_blocks.recognises(head):
-            return snap_blocks.read(name, itertools.chain(head, rest))
-        if 2 * sum(map(json_rows.opens_object, head)) < len(head):
-            return delimited.read(name, itertools.chain(head, rest), options)
-    return json_rows.read_lines(name, itertools.chain(head, rest))
+            return snap_blocks.read(name, lines)
+        if 2 * sum(map(json_rows.opens_object, head)) <= len(head):
+            return delimited.read(name, lines, options)
+    return json_rows.read_lines(name, lines)

@@ -1,6 +1,7 @@
 """From a name to its files, their bytes and their lines."""
 
 import bz2
+import codecs
 import contextlib
 import glob
 import gzip
@@ -71,7 +72,10 @@ def open_bytes(name: str) -> Iterator[IO[bytes]]:
 def read_lines(name: str, encoding: str) -> Iterator[str]:
     """Lines with their endings. One over the limit on a row comes in pieces."""
     with open_bytes(name) as file:
-        text, done = io.TextIOWrapper(file, encoding, newline=""), 0
+        buffered = io.BufferedReader(file)  # type: ignore[type-var]
+        if encoding == "utf-8" and buffered.peek(2)[:2] in (codecs.BOM_LE, codecs.BOM_BE):
+            encoding = "utf-16"
+        text, done = io.TextIOWrapper(buffered, encoding, newline=""), 0
         try:
             while line := text.readline(MAX_ROW_CHARACTERS + 1):
                 done += 1
@@ -84,8 +88,8 @@ def read_lines(name: str, encoding: str) -> Iterator[str]:
 
 def not_text(place: str, encoding: str) -> UserError:
     return UserError(
-        f"{place}: not {encoding.upper()} text. Name the file's encoding, as in --encoding cp1252 "
-        "or --encoding utf-16. A Parquet, xlsx or compressed file needs its usual extension."
+        f"{place}: not {encoding.upper()} text. Name the file's encoding, as in --encoding cp1252. "
+        "A Parquet, xlsx or compressed file needs its usual extension."
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from revsum_jax.data.formats.files import open_bytes
-from revsum_jax.data.formats.record import Record, check_size, unless_nan
+from revsum_jax.data.formats.record import MAX_COLUMNS, Record, check_size, too_wide, unless_nan
 from revsum_jax.errors import UserError
 
 
@@ -15,6 +15,8 @@ def read(name: str) -> Iterator[Record]:
     with open_bytes(name) as file:
         try:
             table = pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            if len(table.schema_arrow) > MAX_COLUMNS:
+                raise too_wide(name)
             rows = (row for batch in table.iter_batches(1024) for row in _rows(batch))
             for number, row in enumerate(rows, 1):
                 yield check_size(name, Record(number, row))

@@ -7,6 +7,9 @@ from revsum_jax.errors import UserError
 # Amazon's longest reviews have about 32,000 characters, and its rows nest three deep.
 MAX_ROW_CHARACTERS = 1_000_000
 MAX_NESTING = 100
+MAX_COLUMNS = 2000
+NESTED = (list, tuple, set, dict)  # A value of these types is no text.
+BLANK = "blank"  # The problem of an empty row within a table. Only an answer's order needs it.
 
 
 class Record(NamedTuple):
@@ -22,11 +25,16 @@ def too_long(name: str, line: int) -> UserError:
     )
 
 
+def too_wide(name: str) -> UserError:
+    return UserError(
+        f"{name} is over the limit of {MAX_COLUMNS:,} columns. Keep those that matter."
+    )
+
+
 def check_size(name: str, record: Record) -> Record:
-    if (
-        sum(len(value) for value in record.fields.values() if type(value) is str)
-        > MAX_ROW_CHARACTERS
-    ):
+    if len(record.fields) > MAX_COLUMNS:
+        raise too_wide(name)
+    if sum(len(x) for x in record.fields.values() if type(x) is str) > MAX_ROW_CHARACTERS:
         raise too_long(name, record.line)
     return record
 

@@ -1,19 +1,23 @@
-"""Finds the header in rows of cells, from a CSV file or a sheet, and names the rows below it."""
+"""Finds the header in rows of cells, from a CSV file or a sheet, and names the rows below it.
+
+The table starts at the first row that is as wide as most. Its header is the row that best names a
+review column, if that row starts the table, follows a blank row, or names a summary or a rating
+too. Failing that the first row is the header, unless it mixes numbers and text, as data does.
+"""
 
 import collections
-import logging
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from revsum_jax.config import DataConfig
-from revsum_jax.data.columns import choose_columns, given_names, roles_among
-from revsum_jax.data.formats.record import Record, check_size
+from revsum_jax.data.columns import USUAL_NAMES, given_names, listing, roles_among
+from revsum_jax.data.formats.record import BLANK, MAX_COLUMNS, Record, check_size
 from revsum_jax.data.ratings import as_number
-
-logger = logging.getLogger(__name__)
+from revsum_jax.errors import UserError
 
 HEAD_ROWS = 50  # How far down the header may be.
+HEADERLESS = ("rating", "title", "text")  # As in Zhang et al.'s releases.
 
 Cells = tuple[int, Sequence[Any]]  # With the row's first line.
 
@@ -21,87 +25,68 @@ Cells = tuple[int, Sequence[Any]]  # With the row's first line.
 class Header(NamedTuple):
     names: tuple[str, ...] = ()
     line: int = 0  # Rows start below it.
-    roles: frozenset[str] = frozenset()  # Those that it has a known name for.
-    assumed: bool = False  # Whether the file has none, and looks like rating, title, text.
-    other_widths: frozenset[int] = frozenset()  # Those that many rows have, so by no accident.
+    roles: Collection[str] = ()  # Those that it has a telling name for.
+    widths: frozenset[int] = frozenset()  # Its own, and any that a quarter of the rows have.
 
 
 def find_header(head: Sequence[Cells], options: DataConfig) -> Header:
     rows = [(line, cells) for line, cells in head if _span(cells)]
     if not rows:
         return Header()
-    # A title is narrower than the table.
-    usual_span = statistics.mode(_span(cells) for _, cells in reversed(rows))
-    first_wide = next(n for n, (_, cells) in enumerate(rows) if _span(cells) >= usual_span)
-    header = _implied_header(rows, options) or _written_header(
-        head, first_wide, usual_span, options
-    )
+    header = _header(rows, {line + 1 for line, cells in head if not _span(cells)}, options)
     widths = collections.Counter(len(cells) for line, cells in rows if line > header.line)
     many = min(widths.total(), max(2, widths.total() / 4))
-    return header._replace(other_widths=frozenset(w for w in widths if w > 1 and widths[w] >= many))
+    common = (width for width, count in widths.items() if width > 1 and count >= many)
+    roles = roles_among(header.names[:MAX_COLUMNS], options)
+    return header._replace(roles=roles, widths=frozenset([len(header.names), *common]))
 
 
-def records(
-    name: str, rows: Iterable[Cells], header: Header, options: DataConfig
-) -> Iterator[Record]:
-    names = header.names
-    if names and "review" not in header.roles:
-        choose_columns(name, [names], options, ["review"])  # Says what is missing.
-    if header.assumed:
-        logger.warning("%s has no header, and is read as rating, title, text.", name)
-    for line, cells in rows:
+def records(name: str, rows: Iterable[Cells], header: Header) -> Iterator[Record]:
+    names, blanks, line = header.names, [], 0
+    for line, cells in (row for row in rows if row[0] > header.line):
         lone_empty_review = len(names) == len(cells) == 1 and cells[0] == ""
-        if line <= header.line or not (_span(cells) or lone_empty_review):
+        # Files that were joined repeat their header.
+        repeat = len(names) > 1 and names[0] in cells[:1] and _names(cells) == names
+        if repeat or not (_span(cells) or lone_empty_review):
+            blanks.append(line)  # They are inside the table only if a row follows.
             continue
-        if len(names) > 1 and cells[0] == names[0] and _names(cells) == names:
-            continue  # Files that were joined repeat their header.
-        if _span(cells) > len(names) or len(cells) not in (len(names), *header.other_widths):
+        yield from (Record(blank, {}, BLANK) for blank in blanks)
+        blanks.clear()
+        if _span(cells) > len(names) or len(cells) not in header.widths:
             yield Record(line, {}, "wrong_cell_count")
         else:
             padded = (*cells, *[None] * (len(names) - len(cells)))
             yield check_size(name, Record(line, dict(zip(names, padded, strict=False))))
+    if names and not line and "review" not in header.roles:  # Its one row may be a review.
+        raise UserError(f"{name} has no review column, and no rows. {listing(names)}")
 
 
-def _written_header(
-    head: Sequence[Cells], first_wide: int, usual_span: int, options: DataConfig
-) -> Header:
-    """The first row that names a review column, and is not a title or a review that says so."""
-    headers: list[Header] = []
-    likely, after_blank = [], False
-    for line, cells in head:
-        if _span(cells):
-            names = _names(cells)
-            header = Header(names, line, roles_among(names, options))
-            placed = len(headers) <= first_wide or after_blank or len(header.roles) > 1
-            wide = _span(cells) >= usual_span or len(header.roles) > 1
-            if "review" in header.roles and ((placed and wide) or options.review_column):
-                likely.append((not wide, len(headers), header))
-            headers.append(header)
-        after_blank = not _span(cells) and len(headers) <= first_wide + 3
-    return min(likely)[2] if likely else headers[first_wide]
+def _header(rows: Sequence[Cells], below_blanks: set[int], options: DataConfig) -> Header:
+    usual_span = statistics.mode(_span(cells) for _, cells in reversed(rows))
+    start, first = next(row for row in rows if _span(row[1]) >= usual_span)
+    numbered = tuple(str(n + 1) for n in range(max(len(cells) for _, cells in rows)))
+    by_number = any(name.isdecimal() for role in USUAL_NAMES for name in given_names(options, role))
+    if by_number and not roles_among(_names(rows[0][1]), DataConfig()):
+        return Header(numbered)
+    named = []
+    for line, cells in (row for row in rows if len(row[1]) <= MAX_COLUMNS):
+        roles = roles_among(names := _names(cells), options)
+        placed = _span(cells) >= usual_span and (line == start or line in below_blanks)
+        sure = len(roles) > 1 or (options.review_column and not by_number)
+        if "review" in roles and (sure or (placed and not _is_data(cells))):
+            named.append((-roles["review"], line, names))
+    if named:
+        return Header(min(named)[2], min(named)[1])
+    if not _is_data(first):
+        return Header(_names(first), start)
+    body = [cells for _, cells in rows if len(cells) == len(first) == 3]
+    titles, texts = (sum(len(str(cells[n]).split()) for cells in body) for n in (1, 2))
+    is_release = body and as_number(first[0]) is not None and texts >= titles
+    return Header(HEADERLESS if is_release else numbered[: len(first)], start - 1)
 
 
-def _implied_header(rows: Sequence[Cells], options: DataConfig) -> Header | None:
-    """For a table without one: numbers if the flags use them, or else rating, title, text."""
-    if any(map(str.isdecimal, given_names(options))) and not roles_among(
-        _names(rows[0][1]), DataConfig()
-    ):
-        names = tuple(str(place + 1) for place in range(max(len(cells) for _, cells in rows)))
-        return Header(names, 0, roles_among(names, options))
-
-    def fits(cells: Sequence[Any]) -> bool:
-        number = as_number(cells[0]) if len(cells) == 3 else None
-        return number is not None and 0 <= number <= 10 and as_number(cells[2]) is None
-
-    start = next((n for n, (_, cells) in enumerate(rows) if _span(cells) > 1 or fits(cells)), 0)
-    body = [cells for _, cells in rows[start:] if fits(cells)]
-    if not fits(rows[start][1]) or len(body) <= 0.8 * len(rows[start:]):
-        return None
-    titles, texts = (sum(len(str(cells[n] or "").split()) for cells in body) for n in (1, 2))
-    if 2 * texts < titles:  # The last column is a date or an id, then.
-        return None
-    names = ("rating", "title", "text")
-    return Header(names, rows[start][0] - 1, roles_among(names, options), assumed=True)
+def _is_data(cells: Sequence[Any]) -> bool:
+    return len({as_number(cell) is None for cell in cells if _span([cell])}) > 1
 
 
 def _span(cells: Sequence[Any]) -> int:

@@ -1,28 +1,52 @@
 """Excel's .xlsx."""
 
 import itertools
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from revsum_jax.config import DataConfig
 from revsum_jax.data.formats import tables
 from revsum_jax.data.formats.files import open_bytes
-from revsum_jax.data.formats.record import Record
+from revsum_jax.data.formats.record import MAX_COLUMNS, MAX_ROW_CHARACTERS, Record, too_wide
 from revsum_jax.errors import UserError
+
+_ENTRY = re.compile(rb"<(?:\w+:)?(?:si|row|hyperlink|mergeCell|cfRule|dataValidation)\b")
 
 
 def read(name: str, options: DataConfig) -> Iterator[Record]:
     import openpyxl
 
     with open_bytes(name) as file:
+        _check_limits(name, file)
         try:
             with warnings.catch_warnings(action="ignore"):  # Of styles, which don't matter here.
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet, header = _chosen_sheet(name, book.worksheets, options)
-            yield from tables.records(name, _cells(sheet, len(header.names)), header, options)
+            yield from tables.records(name, _cells(sheet, len(header.names)), header)
         except (KeyError, ValueError, TypeError, SyntaxError) as error:  # The last is XML's.
             raise UserError(f"{name} is damaged or not a workbook: {error}") from error
+
+
+def _check_limits(name: str, file: IO[bytes]) -> None:
+    """On the raw XML, since openpyxl reads every cell whole, and every text before any row."""
+    archive, size = zipfile.ZipFile(file), 8 * MAX_ROW_CHARACTERS
+    for part in filter(
+        re.compile(r"(worksheets/[^/]*|sharedStrings)\.xml$").search, archive.namelist()
+    ):
+        with archive.open(part) as xml:
+            while block := xml.read(size):
+                if len(block) == size and not _ENTRY.search(block):
+                    raise UserError(
+                        f"{name} has a cell over the limit of {MAX_ROW_CHARACTERS:,} characters."
+                    )
+                if any(
+                    row.count(b"<v>") + row.count(b"<is>") > MAX_COLUMNS
+                    for row in block.split(b"</row>")
+                ):
+                    raise too_wide(name)
 
 
 def _chosen_sheet(name: str, sheets: list[Any], options: DataConfig) -> tuple[Any, tables.Header]:
