@@ -1,11 +1,14 @@
 """What the input pipeline hands to a model."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
-import numpy as np
+if TYPE_CHECKING:
+    import jax
+    import numpy as np
 
-Array = jax.Array | np.ndarray
+    Array = jax.Array | np.ndarray
+else:  # The readers need these constants, and shouldn't wait two seconds for JAX.
+    Array = Any
 
 STARS = 5
 PADDING_ID = 0

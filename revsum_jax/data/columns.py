@@ -7,6 +7,7 @@ from typing import Any
 
 from revsum_jax.config import DataConfig
 from revsum_jax.data.ratings import as_number
+from revsum_jax.data.records import NESTED
 from revsum_jax.data.text import UNSPACED_WORD
 from revsum_jax.errors import UserError
 
@@ -25,6 +26,7 @@ _WORDS = {
     "rating": r"rating|rate|star|score|grade|overall",
     "review": r"review|text|body|content|comment|feedback|description|opinion|message",
 }
+_ANY_WORD = re.compile("|".join(_WORDS.values()), re.IGNORECASE)
 _FILLERS = r"review|reviewer|user|customer|your|full|out|of"
 _OTHER_THINGS = (
     r"id|index|name|author|url|link|address|location|date|time|year|month|day|age|price|version|"
@@ -54,10 +56,12 @@ def choose_columns(
     for role in (role for role in USUAL_NAMES if role not in columns):
         taken = sum(columns.values(), ())
         ranks = {name: _rank(name, role) for name in names if name not in taken}
-        suited = [name for name in ranks if ranks[name] and _suits(values(name), role, ranks[name])]
-        fitting = suited or [name for name in ranks if ranks[name] == _USUAL and role != "summary"]
-        best = max((ranks[name] for name in fitting), default=0)
-        found = _likeliest({name: values(name) for name in fitting if ranks[name] == best}, role)
+        for level in (_USUAL, _DESCRIBES, _MENTIONS, _SILENT):
+            tied = [x for x in ranks if ranks[x] == level and _suits(values(x), role, level)]
+            if tied:
+                break
+        tied = tied or [name for name in ranks if ranks[name] == _USUAL and role != "summary"]
+        found = _likeliest({name: values(name) for name in tied}, role)
         rivals = max(([name for name in found if name in row] for row in rows), key=len)
         if role in needed and len(rivals) > 1:
             raise UserError(
@@ -76,7 +80,9 @@ def roles_among(names: Collection[str], options: DataConfig) -> dict[str, int]:
     def rank(name: str, role: str) -> int:
         if given := given_names(options, role):
             return _CHOSEN * any(matching([name], wanted) for wanted in given)
-        return _CHOSEN if f"{role}:{name}" in options.known_columns else _rank(name[:100], role)
+        if f"{role}:{name}" in options.known_columns:
+            return _CHOSEN
+        return _rank(name, role) if len(name) < 100 and _ANY_WORD.search(name) else 0
 
     ranks = {role: max((rank(name, role) for name in names), default=0) for role in _WORDS}
     return {role: best for role, best in ranks.items() if best >= _DESCRIBES}
@@ -120,7 +126,8 @@ def _suits(values: list[Any], role: str, name_rank: int) -> bool:
     """The less that a name says, the more its values have to."""
     if not values or role not in _WORDS:
         return name_rank >= _DESCRIBES
-    simple = [str(value) for value in values if not isinstance(value, list | tuple | set | dict)]
+    values = values[:: 1 + len(values) // 50]
+    simple = [str(value) for value in values if not isinstance(value, NESTED)]
     numbers = [x for x in map(as_number, simple) if x is not None and role != "summary"]
     if role == "rating" and name_rank == _SILENT:
         return len(numbers) > 0.9 * len(values) and all(0 <= number <= 10 for number in numbers)

@@ -15,8 +15,8 @@ from revsum_jax.config import DataConfig
 from revsum_jax.data.columns import matching
 from revsum_jax.data.formats import read_records
 from revsum_jax.data.formats.files import shards
-from revsum_jax.data.formats.record import BLANK, NESTED, Record
-from revsum_jax.data.records import Review, Row, without_glued_ratings
+from revsum_jax.data.formats.record import BLANK, Record
+from revsum_jax.data.records import NESTED, Review, Row, without_glued_ratings
 from revsum_jax.data.text import without_debris, without_markup
 
 # For each role, the names that were trusted in JSON, and the others.

@@ -20,9 +20,9 @@ from revsum_jax.data.columns import (
 )
 from revsum_jax.data.formats import read_records, tfds_rows
 from revsum_jax.data.formats.files import existing_file, not_text, shards
-from revsum_jax.data.formats.record import BLANK, NESTED, Record
+from revsum_jax.data.formats.record import BLANK, Record
 from revsum_jax.data.ratings import Scale, as_number
-from revsum_jax.data.records import Review, Row, Skipped, without_glued_ratings
+from revsum_jax.data.records import NESTED, Review, Row, Skipped, without_glued_ratings
 from revsum_jax.data.text import clean
 from revsum_jax.errors import UserError
 

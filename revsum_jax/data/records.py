@@ -12,6 +12,7 @@ from revsum_jax.errors import UserError
 
 logger = logging.getLogger(__name__)
 
+NESTED = (list, tuple, set, dict)  # A value of these types is no text.
 _LINES_SHOWN = 3
 _MERELY_EMPTY = ("missing_review", "missing_rating")  # Most rows of a sound file may be.
 

@@ -23,7 +23,7 @@ _STATED_RATING = re.compile(
     rf"(?:(?:rated )?[1-5](?:[.,]\d)? (?:{OUT_OF}) 5(?:[.,]0)? (?:{STAR_WORD})[ .:|-]*)+",
     re.IGNORECASE,
 )
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _ESCAPED_BREAK = re.compile(r"(\b[A-Z]:\\\S*)|\\+r\\+n|\\+n")  # A Windows path has none.
 _WORD = re.compile(
     r"""(?i:n't|'(?:s|re|ve|ll|d|m))\b  # Clitics.

@@ -108,7 +108,7 @@ def test_an_unreadable_file_is_explained(tmp_path, name, content, message):
         ("Five Stars", "Five Stars"),
         ("I give it 4 out of 5 stars", "I give it 4 out of 5 stars"),
         (r"Pros:\nlight\r\n\r\nSaves to C:\new", r"Pros: light Saves to C:\new"),
-        ("nul\0 and bell\a", "nul and bell"),
+        ("nul\0 and \x1b[1;32mbell\a", "nul and bell"),
     ],
     ids=ascii,
 )

@@ -18,7 +18,6 @@ REVIEWS = [
 def save_run(folder, model, ratings, reviews=REVIEWS, **results):
     outputs, task = np.log(0.1 + 0.5 * np.eye(5)[np.subtract(ratings, 1)]), RatingTask()
     scores = task.scores(outputs, reviews)
-    scores = scores | {"already_seen": 0}
     described = {"model": model, "layers": None, "dev": scores, "test": scores, **results}
     save_files(folder, described, task.predictions(outputs, reviews))
 
@@ -27,6 +26,7 @@ def save_files(folder, results, predictions):
     corpus = {"reviews": 400, "review_words": 20.5, "summary_words": 1.25}
     usual = {"data": "synthetic", "corpus": corpus, "split": "paper", "summaries": "real"}
     usual |= {"seed": 0, "steps": 20, "parameters": 1234}
+    results |= {name: results[name] | {"already_seen": 0} for name in ("dev", "test")}
     folder.mkdir(parents=True)
     (folder / "results.json").write_text(json.dumps(usual | results))
     lines = [json.dumps(row) + "\n" for row in predictions]

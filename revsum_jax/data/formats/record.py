@@ -8,7 +8,6 @@ from revsum_jax.errors import UserError
 MAX_ROW_CHARACTERS = 1_000_000
 MAX_NESTING = 100
 MAX_COLUMNS = 2000
-NESTED = (list, tuple, set, dict)  # A value of these types is no text.
 BLANK = "blank"  # The problem of an empty row within a table. Only an answer's order needs it.
 
 
