@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import hashlib
 import os
 import shutil
 import sys
@@ -58,11 +59,11 @@ class OutputFile:
             file.write(text.encode(errors="replace"))
 
     def _check(self) -> None:
-        def is_own() -> bool:
-            receipt = self._receipt()
-            return receipt.exists() and receipt.read_bytes() == file_digest(self.path).encode()
+        def may_replace(_: epath.Path) -> bool:
+            receipt = self._receipt().read_bytes() if self._receipt().exists() else None
+            return self.overwrite or receipt == file_digest(self.path).encode()
 
-        _check_replaceable(epath.Path(self.path), self.command, lambda: self.overwrite or is_own())
+        _check_replaceable(epath.Path(self.path), self.command, may_replace)
 
     def _receipt(self) -> Path:
         """Holds the digest of what the command last wrote there, so that later edits are safe."""
@@ -70,12 +71,23 @@ class OutputFile:
 
 
 def write_files(
-    folder: epath.Path, files: Mapping[str, str], command: str, *, may_replace: bool
+    folder: epath.Path, files: Mapping[str, str], command: str, *, overwrite: bool
 ) -> None:
-    """Writes none of them unless all may be written."""
+    """Writes none of them unless all may be written.
+
+    The receipts are in the folder, since a job on another machine may write there next.
+    """
+    receipts = folder / f".revsum-{command}"
+    known = set(receipts.read_text().split()) if receipts.exists() else set()
+
+    def may_replace(path: epath.Path) -> bool:
+        return overwrite or hashlib.sha256(path.read_bytes()).hexdigest() in known
+
     for name in files:
-        _check_replaceable(folder / name, command, lambda: may_replace)
+        _check_replaceable(folder / name, command, may_replace)
     folder.mkdir(parents=True, exist_ok=True)
+    known |= {hashlib.sha256(text.encode()).hexdigest() for text in files.values()}
+    storage.write_whole(receipts, "\n".join(sorted(known)))
     for name, text in files.items():
         storage.write_whole(folder / name, text)
 
@@ -104,13 +116,15 @@ def check_outside_models(name: storage.Name) -> None:
             raise UserError(f"Can't write {name}: {entry} belongs to the model in that folder.")
 
 
-def _check_replaceable(path: epath.Path, command: str, may_replace: Callable[[], bool]) -> None:
+def _check_replaceable(
+    path: epath.Path, command: str, may_replace: Callable[[epath.Path], bool]
+) -> None:
     check_outside_models(path)
     if not path.exists():
         return
     if not (storage.is_remote(path) or Path(path).is_file()):
         raise UserError(f"Can't write {path}, which is not a regular file.")
-    if path.stat().length and not may_replace():
+    if path.stat().length and not may_replace(path):
         raise UserError(
             f"{path} exists, and isn't known to be as `revsum {command}` wrote it. Choose another "
             "name, or pass --overwrite."

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import statistics
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -29,13 +30,15 @@ _WORDS = {
 _ANY_WORD = re.compile("|".join(_WORDS.values()), re.IGNORECASE)
 _FILLERS = r"review|reviewer|user|customer|your|full|out|of"
 _OTHER_THINGS = (
-    r"id|index|name|author|url|link|address|location|date|time|year|month|day|age|price|version|"
-    r"count|number|num|total|average|avg|vote|helpful|like|reply|response|answer|predicted|expected"
+    r"id|index|name|author|url|link|address|location|date|time|year|month|day|night|age|price|"
+    r"version|count|number|num|quantity|qty|total|average|avg|vote|thumb|helpful|predicted|expected"
 )
-_REVIEWED_THINGS = r"product|item|app"
+_REVIEWED_THINGS, _VERDICTS = r"product|item|app", r"review|comment|feedback|opinion|rating|star"
+_REPLIES = r"reply|response|answer|like"  # A shop's, unless the file is a survey.
 _WORD = re.compile(rf"{UNSPACED_WORD}|(?<!\S)[^\W\d_]+(?![\w/@:-])")  # Not a code or an address.
-# How well a name speaks for a role, from not at all.
-_SILENT, _MENTIONS, _DESCRIBES, _USUAL, _CHOSEN = range(1, 6)
+# How well a name speaks for a role.
+_DOUBTFUL, _SILENT, _MENTIONS, _DESCRIBES, _USUAL, _CHOSEN = range(1, 7)
+_TELLING_ROWS = 20
 
 
 def choose_columns(
@@ -45,18 +48,20 @@ def choose_columns(
     names = list(dict.fromkeys(name for row in rows for name in row))
     values = functools.cache(lambda name: [r[name] for r in rows if r.get(name) not in (None, "")])
     flagged = [x for role in _WORDS for y in given_names(options, role) for x in matching(names, y)]
+    known = [each.split(":", 1) for each in options.known_columns]
     columns: Columns = {}
     for role in USUAL_NAMES:
-        known = [x.partition(":")[2] for x in options.known_columns if x.startswith(f"{role}:")]
-        usable = all(set(matching(names, name)) - {*flagged} for name in known)
-        for wanted in given_names(options, role) or known * usable:
+        needs = {name for each, name in known if each in (role, "review")}
+        usable = needs <= {*names} and not any(x == role and y in flagged for x, y in known)
+        for wanted in given_names(options, role) or [y for x, y in known if x == role and usable]:
             if not (alike := matching(names, wanted)):
                 raise UserError(f"{file} has no column {wanted!r}. {listing(names)}")
             columns[role] = (*columns.get(role, ()), alike[0])
+    free = len(rows) >= _TELLING_ROWS and not columns.keys() & {"review", "summary"}
     for role in (role for role in USUAL_NAMES if role not in columns):
         taken = sum(columns.values(), ())
         ranks = {name: _rank(name, role) for name in names if name not in taken}
-        for level in (_USUAL, _DESCRIBES, _MENTIONS, _SILENT):
+        for level in (_USUAL, _DESCRIBES, _MENTIONS, _SILENT, _DOUBTFUL):
             tied = [x for x in ranks if ranks[x] == level and _suits(values(x), role, level)]
             if tied:
                 break
@@ -71,6 +76,13 @@ def choose_columns(
             )
         usual = (x for each in USUAL_NAMES[role].split() for x in matching(found, each))
         columns[role] = tuple(dict.fromkeys([*usual, *found]))
+    if free and columns["review"]:  # Some shops call the title "review", and the text otherwise.
+        others = (x for x in names if "review" in x.casefold() and _rank(x, "review") > _SILENT)
+        texts = (*columns["review"], *columns["summary"], *others)
+        size = {x: statistics.median(map(len, map(str, values(x) or [""]))) for x in texts}
+        if size[longest := max(size, key=size.__getitem__)] > 2 * size[columns["review"][0]] > 0:
+            title = () if longest in columns["summary"] else columns["summary"]
+            columns |= {"review": (longest,), "summary": title or columns["review"]}
     return columns
 
 
@@ -113,8 +125,12 @@ def _rank(name: str, role: str) -> int:
     def count(*patterns: str) -> int:
         return sum(bool(re.fullmatch(f"({'|'.join(patterns)})s?", word)) for word in words)
 
-    if role not in _WORDS or count(_OTHER_THINGS) or count(_REVIEWED_THINGS) > count("review"):
+    if role == "rating" and re.fullmatch(r"(num|number|no)(of)?stars|stars?count", "".join(words)):
+        return _MENTIONS
+    if role not in _WORDS or count(_OTHER_THINGS) or count(_REVIEWED_THINGS) > count(_VERDICTS):
         return 0
+    if count(_REPLIES) or (words and as_number(name) is not None):  # "5 stars" is no name.
+        return _DOUBTFUL if role == "review" else 0
     if count(_WORDS[role]) and count(_WORDS[role], _FILLERS) == len(words):
         return _DESCRIBES
     if role == "summary" or count(_WORDS["summary"]):  # It may be a book's title, or a job's.
@@ -134,8 +150,13 @@ def _suits(values: list[Any], role: str, name_rank: int) -> bool:
     if role == "rating":
         return 2 * len(numbers) > len(values)
     words_each = sum(len(_WORD.findall(text[:200])) for text in simple) / len(values)
-    is_text = 2 * (len(simple) - len(numbers)) > len(values)
-    return is_text and words_each >= {_SILENT: 3, _MENTIONS: 1.5}.get(name_rank, 0)
+    if 2 * (len(simple) - len(numbers)) <= len(values):
+        return False
+    if name_rank > _SILENT:
+        return name_rank > _MENTIONS or words_each >= 1.5
+    # The names of hotels and films have a few words too, but they repeat and have capitals.
+    varied = {text for text in simple if not text.istitle() or text.endswith((".", "!"))}
+    return words_each >= (3 if 2 * len(varied) > len(values) else 8)
 
 
 def _likeliest(tied: Mapping[str, list[Any]], role: str) -> tuple[str, ...]:

@@ -14,9 +14,12 @@ from revsum_jax.errors import UserError
 _SCALE_SHARE, _SCALE_ROWS = 0.1, 3
 _TELLING_ROWS = 100  # So many real reviews always have some top rating.
 _WRITTEN = re.compile(
-    r"(?:rated |rating: ?|score: ?)?(?P<number>-?\d+(?:[.,]\d\d?)?)"
-    rf"(?: ?(?:/|{OUT_OF}) ?(?P<top>\d+)(?:[.,]0)?)?(?:[ -]?(?:{STAR_WORD}|★|⭐)(?: rating)?)?"
-    r"(?: out of 5)?\.?(?: - \D+| \(\D+\))?"
+    rf"""(?: rated\  | (?:rating|score|stars?) (?: :\ ? | \ (?=\S+\ (?:out\ )?of) ) )?
+    (?P<number> -?\d+ (?:[.,]\d\d?)? ) (?:\ stars?)?
+    (?: \ ? (?:/|{OUT_OF}) \ ? (?: (?P<top>\d+) (?:[.,]0)? | five ) )?
+    (?: [ -]? (?:{STAR_WORD}|bubbles?|points?|[*★⭐]) (?:\ rating)? )? \.?
+    (?: \ ?[-\u2013=:]\ \D+ | \ \(\D+\) )?  # A survey's word for it.""",
+    re.VERBOSE,
 )
 _SPELT = {f"{word} star": n for n, word in enumerate(["one", "two", "three", "four", "five"], 1)}
 _UNRATED = ("", "none", "null", "nan", "na", "n/a", "-", "unrated", "not rated", "no rating")

@@ -90,7 +90,8 @@ def _columns(name: str, head: list[Record], options: DataConfig, needs: Collecti
     columns = choose_columns(name, rows, options, ("review", *needs))
     names, is_json = list(dict.fromkeys(key for row in rows for key in row)), head[0].is_json
     # With no known name and no number below it, a table's first row may be a review.
-    if not (is_json or roles_among(names, options) or any(map(as_number, rows[0].values()))):
+    numbers = (as_number(value) for key, value in rows[0].items() if not key.isdecimal())
+    if not (is_json or roles_among(names, options) or "".join(names).isdecimal() or any(numbers)):
         columns["review"] = ()
     if is_json:  # Its other names for a date are too often something else.
         columns["date"] = tuple(x for x in columns["date"] if x in USUAL_NAMES["date"].split()[:3])

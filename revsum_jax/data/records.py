@@ -64,7 +64,8 @@ def without_glued_ratings(rows: Iterator[Row], judged_on: int) -> Iterator[Row]:
     for part in ("review", "summary"):
         filled = [review for review in rated if getattr(review, part)]
         glued = [review.rating for review in filled if rest(review, part)]
-        parts += [part] * (len(set(glued)) > 1 and len(glued) > 0.9 * len(filled))
+        telling = len(set(glued)) > 1 or len(glued) >= 20  # A sorted file starts with one rating.
+        parts += [part] * (telling and len(glued) > 0.9 * len(filled))
     for row in rows:
         for part in parts:
             if row.content and (text := rest(row.content, part)):

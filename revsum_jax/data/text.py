@@ -15,15 +15,16 @@ UNSPACED_WORD = (
     r"[\u0e00-\u0eff]{1,5}|[\u3040-\u9fff]{1,2}"  # Roughly, in Thai, Japanese or Chinese.
 )
 OUT_OF, STAR_WORD = (
-    "out of|of|von|de|sur|su|van",
+    r"out\ of|of|von|de|sur|su|van",
     "stars?|sternen?|estrel+as?|étoiles?|stelle|sterren",
 )
 # Amazon's pages hide these words in each title, and scrapers copy them.
 _STATED_RATING = re.compile(
-    rf"(?:(?:rated )?[1-5](?:[.,]\d)? (?:{OUT_OF}) 5(?:[.,]0)? (?:{STAR_WORD})[ .:|-]*)+",
+    rf"(?:(?:(?:rated )?[1-5](?:[.,]\d)? (?:{OUT_OF}) 5(?:[.,]0)? (?:{STAR_WORD})"
+    r"|(?:rated [1-5]|[1-5]\.0) out of 5\b|5つ星のうち[1-5]\.0)[ .:|-]*)+",
     re.IGNORECASE,
 )
-_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_CONTROLS = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200e\u200f]")
 _ESCAPED_BREAK = re.compile(r"(\b[A-Z]:\\\S*)|\\+r\\+n|\\+n")  # A Windows path has none.
 _WORD = re.compile(
     r"""(?i:n't|'(?:s|re|ve|ll|d|m))\b  # Clitics.

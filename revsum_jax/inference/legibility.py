@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from revsum_jax.data.vocabulary import Vocabulary
 # A vocabulary knows a script if that has this share of its letters, or this many. An English one
 # has a few Cyrillic letters too, and no use for them.
 _KNOWN_SHARE, _KNOWN_LETTERS = 0.01, 1000
+_PLACEHOLDER = re.compile(r"#?n/?a|nan|null|none|#[a-z]+[?!]", re.IGNORECASE)  # For a missing text.
 
 
 class Reading(NamedTuple):
@@ -56,7 +58,7 @@ class Reader:
         return list(map(self._is_legible, texts, self._vocabulary.tokenizer.encode(texts)))
 
     def _is_legible(self, text: str, ids: list[int]) -> bool:
-        if not any(self._telling[token] for token in ids):
+        if _PLACEHOLDER.fullmatch(text) or not any(self._telling[token] for token in ids):
             return False
         if text.isascii() and "LATIN" in self._scripts:
             return True

@@ -54,6 +54,7 @@ class RunFolder:
         self.calibration = self.path / "calibration.json"
         self.groups = self.path / "groups.json"
         self.fingerprints = self.path / "fingerprints.npz"
+        self.failure = self.path / "diverged.txt"  # Why none of its checkpoints is of use.
         self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
         self.targets = self.path / "targets.npy"  # Its teacher's answers.
         self.answers = self.path / "answers"  # Its own, as a teacher.
@@ -61,6 +62,7 @@ class RunFolder:
         self.export_seal = self.path / "export.json"
         self.card = self.path / "README.md"
         self.program = self.path / "model.jaxexport"
+        self._lock_file, self._claim_file = self.path / ".lock", self.path / ".claim"
         self._claim: str | None = None
 
     @classmethod
@@ -68,10 +70,8 @@ class RunFolder:
         """Whether `path` is one of a run's or an export's own files or folders, or would be."""
         if path == path.parent or not (path.parent / "run.json").exists():
             return False
-        paths = vars(cls(path.parent)).values()
-        return path.name.casefold() in (
-            x.name.casefold() for x in paths if isinstance(x, epath.Path) and x != path.parent
-        )
+        own = (x for x in vars(cls(path.parent)).values() if isinstance(x, epath.Path))
+        return path.name.casefold() in (x.name.casefold() for x in own if x != path.parent)
 
     def is_export(self) -> bool:
         return self.export_seal.exists()
@@ -89,19 +89,19 @@ class RunFolder:
             )
         owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
-        owned += [self.targets, self.answers, self.fingerprints]
+        owned += [self.targets, self.answers, self.fingerprints, self.failure]
         if self.manifest.exists():
             self.read_manifest()  # Someone else's file may have that name.
         elif clash := next((path for path in owned if path.exists()), None):
             raise UserError(f"{self.path} is not a run folder, and a run would overwrite {clash}.")
         if storage.is_remote(self.path):
             self._claim = uuid.uuid4().hex
-            (self.path / ".claim").write_text(self._claim)
+            self._claim_file.write_text(self._claim)
             yield
             return
         self.path.mkdir(parents=True, exist_ok=True)
         try:
-            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
+            held = filelock.FileLock(self._lock_file).acquire(blocking=False)
         except filelock.Timeout:
             raise UserError(
                 f"Another job is already running in {self.path} and holds its lock. "
@@ -111,7 +111,7 @@ class RunFolder:
             yield
 
     def check_claim(self) -> None:
-        if self._claim and (self.path / ".claim").read_text() != self._claim:
+        if self._claim and self._claim_file.read_text() != self._claim:
             raise UserError(f"A newer job has taken over {self.path}, so this one stops.")
 
     def write_manifest(self, manifest: Manifest) -> None:

@@ -16,6 +16,8 @@ Tree = dict[str, Any]
 
 def load_params(folder: RunFolder, like: Tree) -> tuple[int, Tree]:
     """Their step, and the parameters as NumPy arrays shaped `like` these."""
+    if folder.failure.exists():
+        raise UserError(f"{folder.path} can't be used. {folder.failure.read_text()}")
     if not folder.is_export():
         from revsum_jax.runs.checkpoints import load_best  # An export needs no Orbax.
 

@@ -15,20 +15,12 @@ from revsum_jax.study.paper_tables import paper_tables
 from revsum_jax.study.saved import Study, load_studies
 from revsum_jax.study.table import Table
 
-_TITLE = "<title>Ratings from reviews and their summaries</title>"
-
 
 class _Section(NamedTuple):
     title: str
     tables: list[Table]
     figures: dict[str, str]
     confusions: dict[str, np.ndarray]
-
-
-def _is_report(folder: epath.Path) -> bool:
-    """Its page vouches for a folder, on any machine and for sweeps that share it."""
-    page = folder / "report.html"
-    return page.exists() and _TITLE.encode() in page.read_bytes()
 
 
 def write_report(
@@ -45,7 +37,7 @@ def write_report(
         files |= {f"{prefix}{name}.svg": svg for name, svg in section.figures.items()}
         heading = f"## {as_markdown(section.title)}\n"
         files["tables.md"] += "\n".join([heading, *map(Table.markdown, section.tables), ""])
-    write_files(folder, files, "report", may_replace=overwrite or _is_report(folder))
+    write_files(folder, files, "report", overwrite=overwrite)
     return folder / "report.html"
 
 

@@ -3,6 +3,7 @@
 import math
 import statistics
 
+from revsum_jax import cluster, storage
 from revsum_jax.batch import STARS
 from revsum_jax.errors import UserError
 from revsum_jax.runs.folder import RunFolder
@@ -22,8 +23,18 @@ def non_finite(what: str, step: int) -> UserError:
     )
 
 
-def divergence(folder: RunFolder, *, beats_a_constant: bool) -> str | None:
-    """Why a finished run is no success. It goes by the log, so a second try fares the same."""
+def refuse_if_diverged(folder: RunFolder, *, beats_a_constant: bool) -> None:
+    """For a run that has ended. It goes by the log, so a second try fares the same."""
+    cause = _cause(folder, beats_a_constant) if cluster.is_leader() else None
+    if cause:
+        folder.results.unlink(missing_ok=True)
+        if not beats_a_constant:  # Or else its best checkpoint may be from before the blow-up.
+            storage.write_whole(folder.failure, cause)
+    if cause := cluster.from_leader(cause):
+        raise UserError(cause)
+
+
+def _cause(folder: RunFolder, beats_a_constant: bool) -> str | None:
     records = training_records(folder)
     if not records:
         return None

@@ -25,7 +25,7 @@ from revsum_jax.models.compute import check_backend, compute_for
 from revsum_jax.runs.checkpoints import Trees, committed_steps, load_best, recover_newest
 from revsum_jax.runs.folder import RunFolder, write_json
 from revsum_jax.sharding import DataParallel
-from revsum_jax.training.divergence import divergence
+from revsum_jax.training.divergence import refuse_if_diverged
 from revsum_jax.training.inputs import source_for
 from revsum_jax.training.loop import Loop
 from revsum_jax.training.migration import rescore_checkpoints
@@ -127,11 +127,7 @@ def _train_and_score(
 
     best_step, params = _best_params(trainer, folder)
     dev_scores = score_dev(params, final=True)
-    useful = task.beats_a_constant(dev_scores)
-    if cause := cluster.from_leader(
-        cluster.is_leader() and divergence(folder, beats_a_constant=useful)
-    ):
-        raise UserError(cause)
+    refuse_if_diverged(folder, beats_a_constant=task.beats_a_constant(dev_scores))
     outputs = trainer.predict(params, test.split, shapes)
     if cluster.is_leader():
         lines = (json.dumps(row) + "\n" for row in task.predictions(outputs, test.reviews))

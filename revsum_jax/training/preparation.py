@@ -48,7 +48,7 @@ def check_same_config(config: Config) -> None:
     """Hosts that differed would train other models, or wait for each other for ever."""
     own, leaders = flatten(config), flatten(_leaders_config(config))
     for name, value in own.items():
-        if value != leaders[name] and not name.startswith("cluster."):
+        if value != leaders[name] and not name.startswith(("cluster.", "data.known_columns")):
             raise UserError(f"{name} is {value} on this host but {leaders[name]} on host 0.")
 
 

@@ -37,7 +37,8 @@ def recording(folder: RunFolder, manifest: Manifest, resumed_step: int) -> Itera
     with Checkpoints(folder.checkpoints, writable=True) as checkpoints:
         # The run is about to change.
         answers = folder.answers.glob("*.npy")
-        for outdated in (folder.results, folder.predictions, folder.calibration, *answers):
+        verdicts = folder.results, folder.predictions, folder.calibration, folder.failure
+        for outdated in (*verdicts, *answers):
             outdated.unlink(missing_ok=True)
         folder.write_manifest(manifest)
         with contextlib.closing(MetricsLog(folder, resumed_step)) as log:

@@ -90,12 +90,14 @@ def test_standard_input_counts_as_an_input(reviews, monkeypatch):
             OutputFile(reviews, "predict", ["-"], overwrite=True)
 
 
-def test_a_report_replaces_only_a_report(revsum, refusal, trained_run, tmp_path):
+def test_a_report_replaces_only_its_own_files(revsum, refusal, trained_run, tmp_path):
     (tmp_path / "tables.md").write_text("Mine")
     assert "--overwrite" in refusal("report", trained_run, "--out", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["tables.md"]
     revsum("report", trained_run, "--out", tmp_path, "--overwrite")
     revsum("report", trained_run, "--out", tmp_path)
+    (tmp_path / "tables.md").write_text("Mine again")
+    assert "--overwrite" in refusal("report", trained_run, "--out", tmp_path)
 
 
 def test_the_other_writers_keep_off_too(refusal, trained_run, tmp_path):

@@ -52,6 +52,8 @@ def table(request, tmp_path):
         ("What did you think?", "Rating out of 5", {"Owner reply": OTHER_TEXTS}),
         ("Opinión", "Nota", {"product_name": OTHER_TEXTS, "helpful votes": [2, 1, 4]}),
         ("Comments", "Rate", {"Description": ["A tent for two people, in green."] * 3}),
+        ("Product Comment", "app_rating", {}),
+        ("Answer", "Number of stars", {"verified": [1, 0, 1]}),
         ("text", "stars", {"comment": OTHER_TEXTS, "service_rating": [2, 2, 4]}),
         ("content", "rating", {"score": [120, 0, 45], "Book Title": OTHER_TEXTS}),
     ],
@@ -98,6 +100,7 @@ def test_two_real_candidates_are_an_error_until_one_is_named(table, role, wanted
     "columns",
     [
         {"title": TITLES, "stars": STARS},
+        {"hotel": ["The Grand Plaza Hotel", "The Old Mill Inn", "Sea View Rooms"], "stars": STARS},
         {"reviewerID": ["A", "B", "C"], "reviewerName": OTHER_TEXTS, "summary": TITLES},
         {"order": [1, 2, 3], "when": ["2024-01-02 10:00"] * 3, "page": ["http://a.b/c-d/e f"] * 3},
     ],
@@ -118,7 +121,7 @@ def test_a_review_in_several_columns_is_joined_in_the_order_given(table):
 
 def test_a_known_column_serves_only_where_it_is_and_yields_to_a_flag(table):
     path = table({"Note": TITLES, "text": TEXTS, "stars": STARS})
-    assert [row[0] for row in read(path, known_columns=("review:note",))] == TITLES
+    assert [row[0] for row in read(path, known_columns=("review:Note",))] == TITLES
     assert [row[0] for row in read(path, known_columns=("review:Absent",))] == TEXTS
     assert read(path, known_columns=("review:Note",), summary_column="Note")[0][0] == TEXTS[0]
 
@@ -127,3 +130,19 @@ def test_json_rows_may_bring_a_field_late(tmp_path):
     rows = [{"text": "Early"}] * 1500 + [{"reviewText": "Late", "summary": "Yes", "overall": 4}]
     (path := tmp_path / "a.json").write_text("\n".join(map(json.dumps, rows)))
     assert read(path) == [("Late", "Yes", 4)]
+
+
+@pytest.mark.parametrize(("title", "text"), [("Review", "Summary"), ("review", "review_detail")])
+def test_a_title_that_is_called_the_review_is_not_taken_for_it(table, title, text):
+    path = table({title: TITLES * 7, text: TEXTS * 7, "Rate": STARS * 7})
+    assert read(path) == list(zip(TEXTS, TITLES, STARS, strict=True)) * 7
+
+
+def test_remembered_names_do_not_swap_another_files_usual_ones(table):
+    path = table({"review": TEXTS, "summary": TITLES, "rating": STARS})
+    assert read(path, known_columns=("review:Summary", "summary:Review")) == read(path)
+
+
+def test_a_count_is_no_rating(table):
+    with pytest.raises(UserError, match="no rating column"):
+        read(table({"review": TEXTS, "thumbs_up": STARS, "nights": STARS}))

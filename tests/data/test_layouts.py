@@ -323,6 +323,12 @@ def test_a_tfds_dataset_is_read_by_name(tmp_path, monkeypatch):
             {},
             ["It is a fine pan", "It warped at once"],
         ),
+        (
+            "It is a fine pan,\nIt warped at once,1\nIt will do now,3\n",
+            {},
+            ["It is a fine pan", "It warped at once", "It will do now"],
+        ),
+        ("title,body,rating\nGood,a,5 stars\nReview,b,5 stars\n", {}, ["a", "b"]),
         ("Customer reviews\n\nReview\na\n", {}, ["a"]),
     ],
 )
@@ -397,6 +403,10 @@ def test_a_byte_order_mark_announces_utf_16(tmp_path, encoding):
         "4/5",
         "4 stars",
         "Four Stars",
+        "4.0 of 5 bubbles",
+        "Rated 4 stars out of five stars",
+        "Rating 4 out of 5",
+        "4 = Good",
         "★★★★☆",
         "4 - Good",
         '"4,0 von 5 Sternen"',
@@ -419,6 +429,7 @@ def test_most_rows_may_be_unrated(tmp_path, blank, flags):
 def test_a_rating_glued_to_every_text_goes_and_a_chance_digit_stays(tmp_path):
     glued = saved(tmp_path, "a.csv", "text,stars\n5Great,5\n1 Broke,1\n33D printer,3\n")
     assert [text for text, *_ in read(glued)] == ["Great", "Broke", "3D printer"]
+    assert read(saved(tmp_path, "c.csv", "text,stars\n" + "5Great,5\n" * 30))[0][0] == "Great"
     chance = saved(tmp_path, "b.csv", "text,stars\n5 days late,5\nBroke,1\n3D printer,3\n")
     assert [text for text, *_ in read(chance)] == ["5 days late", "Broke", "3D printer"]
 
@@ -440,7 +451,7 @@ def test_a_row_with_an_array_is_a_row_and_two_arrays_are_an_error(tmp_path):
 
 @pytest.mark.parametrize("delimiter", ["\t", ","])
 def test_two_stray_quotes_swallow_no_rows(tmp_path, delimiter):
-    content = 'stars|text\n5|"half\n|unrated\n2|a 12"\n4|fine\n'.replace("|", delimiter)
+    content = 'stars|text\n5|"half\n|unrated|too\n2 stars|a 12"\n4|fine\n'.replace("|", delimiter)
     path = saved(tmp_path, "a.txt", content)
     with pytest.raises(UserError, match=r"line 2: .*half.* 3 rows. Pass --quotes plain"):
         read(path)
@@ -485,3 +496,17 @@ def test_a_huge_cell_is_refused_before_the_workbook_is_parsed(tmp_path, monkeypa
     monkeypatch.delattr("openpyxl.load_workbook")
     with pytest.raises(UserError, match="over the limit of 1,000,000 characters"):
         read(tmp_path / "a.xlsx")
+
+
+def test_an_id_is_no_rating_in_a_table_without_a_header(tmp_path):
+    content = "".join(f"{n},{n % 5 + 1},It is pan number {n} here\n" for n in range(1, 30))
+    assert read(saved(tmp_path, "a.csv", content))[0] == ("It is pan number 1 here", "", 2)
+
+
+def test_a_sheet_of_notes_is_no_rival(tmp_path):
+    writers.sheets(
+        tmp_path / "a.xlsx",
+        A=[["Description", "Count"], ["All", 1]],
+        B=[["Text", "Stars"], ["a", 5]],
+    )
+    assert read(tmp_path / "a.xlsx") == [("a", "", 5)]

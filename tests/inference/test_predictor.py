@@ -107,7 +107,7 @@ def test_a_review_or_a_summary_alone_gets_a_rating(predictor):
     [(text, "no_text") for text in (None, "", " <br /> \0")]
     + [
         (text, "unreadable_text")
-        for text in ("Мой iPad сломался", "很好用", "\U0001f600!", "...", "12")
+        for text in ("Мой iPad сломался", "很好用", "\U0001f600!", "...", "12", "N/A")
     ],
 )
 def test_nothing_to_read_gets_no_rating(predictor, text, reason):

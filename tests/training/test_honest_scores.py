@@ -12,6 +12,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.inference.export import export_run
 from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.training.tasks import RatingTask
 from tests.support import distinct_rows, logged, tiny_config, train, write_rows
 
 ROWS = distinct_rows(400)
@@ -132,3 +133,11 @@ def test_a_run_that_blew_up_fails_and_does_so_again(first, tmp_path, rate):
         ):
             train(config, tmp_path)
     assert not (tmp_path / "results.json").exists()
+
+
+def test_a_diverged_run_that_learned_nothing_rates_nothing(first, tmp_path, monkeypatch):
+    monkeypatch.setattr(RatingTask, "beats_a_constant", lambda *_: False)
+    with pytest.raises(UserError, match="diverged"):
+        train(config_for(first[0], **{"optimizer.learning_rate": 1000}), tmp_path)
+    with pytest.raises(UserError, match=r"can't be used\. Training diverged"):
+        revsum_jax.load(tmp_path)

@@ -10,6 +10,7 @@ from typing import Any
 from revsum_jax.config import DataConfig
 from revsum_jax.data.formats import tables
 from revsum_jax.data.formats.record import MAX_ROW_CHARACTERS, Record, too_long
+from revsum_jax.data.ratings import as_number
 from revsum_jax.errors import UserError
 
 _NO_DELIMITER = "\x1f"
@@ -91,9 +92,14 @@ def _cells(name: str, lines: Iterable[str], delimiter: str, quotes: str) -> Iter
 
 
 def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
-    """Whether one row's lines all have its width, with a number or an id in the same column."""
-    if len(lines) == 1 or any(x.count(delimiter) + 1 != width for x in lines if x.strip()):
+    """Whether most of one row's lines have its width, and a rating or an id in the same column."""
+    if len(lines) == 1:
         return False
-    rows = (line.strip("\r\n").split(delimiter) for line in lines)
-    first, *others = ({n for n, cell in enumerate(row) if _CODE.fullmatch(cell)} for row in rows)
+    rows = [line.strip("\r\n").split(delimiter) for line in lines if line.strip()]
+    if any(len(row) < width for row in rows) or 2 * sum(len(x) == width for x in rows) <= len(rows):
+        return False
+    first, *others = (
+        {n for n, cell in enumerate(row) if _CODE.fullmatch(cell) or as_number(cell)}
+        for row in rows
+    )
     return any(first & other for other in others) or (delimiter == "\t" and not first)

@@ -33,8 +33,10 @@ def is_document(name: str, head: list[str], suffix: str) -> bool:
     first = head[0].rstrip() if head else ""
     if not opens_object(first):  # A table's title may start with a bracket too.
         return bool(re.match(r"\[" if suffix == ".json" else r"\[\s*($|[{\]])", first))
-    if len(head[0]) >= MAX_ROW_CHARACTERS or first.endswith(("{", "[", ",")):
+    if len(head[0]) >= MAX_ROW_CHARACTERS or first.endswith(("{", "[")):
         return True
+    if first.endswith(","):  # Unless it is a row that was cut off.
+        return not any(map(opens_object, head[1:2]))
     lone = _parse(name, 1, first) if len(head) == 1 and re.search(r"\[\s*\{", first) else None
     return bool(lone and all(type(lone.get(x)) is not str for x in USUAL_NAMES["review"].split()))
 

@@ -6,8 +6,9 @@ too. Failing that the first row is the header, unless it mixes numbers and text,
 """
 
 import collections
+import math
 import statistics
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from revsum_jax.config import DataConfig
@@ -25,7 +26,7 @@ Cells = tuple[int, Sequence[Any]]  # With the row's first line.
 class Header(NamedTuple):
     names: tuple[str, ...] = ()
     line: int = 0  # Rows start below it.
-    roles: Collection[str] = ()  # Those that it has a telling name for.
+    roles: Mapping[str, int] = {}  # How well it names each.
     widths: frozenset[int] = frozenset()  # Its own, and any that a quarter of the rows have.
 
 
@@ -72,17 +73,21 @@ def _header(rows: Sequence[Cells], below_blanks: set[int], options: DataConfig) 
     for line, cells in (row for row in rows if len(row[1]) <= MAX_COLUMNS):
         roles = roles_among(names := _names(cells), options)
         placed = _span(cells) >= usual_span and (line == start or line in below_blanks)
-        sure = len(roles) > 1 or (options.review_column and not by_number)
-        if "review" in roles and (sure or (placed and not _is_data(cells))):
-            named.append((-roles["review"], line, names))
+        sure = len(roles) > 1 and (line == start or not _is_data(cells))
+        flagged = options.review_column and not by_number
+        if "review" in roles and (sure or flagged or (placed and not _is_data(cells))):
+            named.append((-math.inf if sure else -roles["review"], line, names))
     if named:
         return Header(min(named)[2], min(named)[1])
     if not _is_data(first):
         return Header(_names(first), start)
-    body = [cells for _, cells in rows if len(cells) == len(first) == 3]
-    titles, texts = (sum(len(str(cells[n]).split()) for cells in body) for n in (1, 2))
-    is_release = body and as_number(first[0]) is not None and texts >= titles
-    return Header(HEADERLESS if is_release else numbered[: len(first)], start - 1)
+    body = [row for row in rows if len(row[1]) == len(first)]  # From the first, rated or not.
+    names = numbered[: len(first)]
+    if len(first) == 3 and statistics.median(as_number(row[1][0]) or 0 for row in body) <= 10:
+        titles, texts = (sum(len(str(cells[n]).split()) for _, cells in body) for n in (1, 2))
+        if as_number(first[0]) is not None and as_number(first[1]) is None and texts >= titles:
+            names = HEADERLESS
+    return Header(names, body[0][0] - 1)
 
 
 def _is_data(cells: Sequence[Any]) -> bool:

@@ -13,6 +13,7 @@ from revsum_jax.data.formats.files import open_bytes
 from revsum_jax.data.formats.record import MAX_COLUMNS, MAX_ROW_CHARACTERS, Record, too_wide
 from revsum_jax.errors import UserError
 
+_CELLS_PART = re.compile(r"(worksheets/[^/]*|sharedStrings)\.xml$")
 _ENTRY = re.compile(rb"<(?:\w+:)?(?:si|row|hyperlink|mergeCell|cfRule|dataValidation)\b")
 
 
@@ -33,19 +34,14 @@ def read(name: str, options: DataConfig) -> Iterator[Record]:
 def _check_limits(name: str, file: IO[bytes]) -> None:
     """On the raw XML, since openpyxl reads every cell whole, and every text before any row."""
     archive, size = zipfile.ZipFile(file), 8 * MAX_ROW_CHARACTERS
-    for part in filter(
-        re.compile(r"(worksheets/[^/]*|sharedStrings)\.xml$").search, archive.namelist()
-    ):
+    for part in filter(_CELLS_PART.search, archive.namelist()):
         with archive.open(part) as xml:
             while block := xml.read(size):
                 if len(block) == size and not _ENTRY.search(block):
-                    raise UserError(
-                        f"{name} has a cell over the limit of {MAX_ROW_CHARACTERS:,} characters."
-                    )
-                if any(
-                    row.count(b"<v>") + row.count(b"<is>") > MAX_COLUMNS
-                    for row in block.split(b"</row>")
-                ):
+                    limit = f"{MAX_ROW_CHARACTERS:,} characters"
+                    raise UserError(f"{name} has a cell over the limit of {limit}.")
+                widths = (row.count(b"<v>") + row.count(b"<is>") for row in block.split(b"</row>"))
+                if max(widths) > MAX_COLUMNS:
                     raise too_wide(name)
 
 
@@ -56,7 +52,8 @@ def _chosen_sheet(name: str, sheets: list[Any], options: DataConfig) -> tuple[An
         if (sheet.title == options.sheet if options.sheet else sheet.sheet_state == "visible")
     }
     filled = [item for item in headers.items() if item[1].names]
-    found = [item for item in filled if "review" in item[1].roles] or filled
+    best = max((header.roles.get("review", 0) for _, header in filled), default=0)
+    found = [item for item in filled if item[1].roles.get("review", 0) == best]
     if len(found) > 1 or not headers:
         listed = ", ".join(repr(sheet.title) for sheet in sheets)
         raise UserError(f"Name the sheet of {name} that has the reviews with --sheet: {listed}.")
