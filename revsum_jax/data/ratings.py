@@ -14,10 +14,11 @@ from revsum_jax.errors import UserError
 _SCALE_SHARE, _SCALE_ROWS = 0.1, 3
 _TELLING_ROWS = 100  # So many real reviews always have some top rating.
 _WRITTEN = re.compile(
-    rf"""(?: rated\  | (?:rating|score|stars?) (?: :\ ? | \ (?=\S+\ (?:out\ )?of) ) )?
+    rf"""(?: rated\  | (?:rating|score|stars?) (?: :\ ? | \ (?=\S+\ (?:out\ )?of) )
+    | (?:[a-z]+\ ){{1,3}} (?<!of\ ) (?=\S+\ star) )?
     (?P<number> -?\d+ (?:[.,]\d\d?)? ) (?:\ stars?)?
     (?: \ ? (?:/|{OUT_OF}) \ ? (?: (?P<top>\d+) (?:[.,]0)? | five ) )?
-    (?: [ -]? (?:{STAR_WORD}|bubbles?|points?|[*★⭐]) (?:\ rating)? )? \.?
+    (?: [ -]? (?:{STAR_WORD}|bubbles?|points?|[*★⭐]) (?:\ rating|\ review)? )? [.,!]?
     (?: \ ?[-\u2013=:]\ \D+ | \ \(\D+\) )?  # A survey's word for it.""",
     re.VERBOSE,
 )

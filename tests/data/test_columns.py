@@ -49,7 +49,7 @@ def table(request, tmp_path):
         ),
         ("reviewBody", "userScore", {"review": [71, 72, 73]}),
         ("Bewertung", "Sterne", {"Nr": [101, 102, 103], "Empfohlen": [1, 0, 0]}),
-        ("What did you think?", "Rating out of 5", {"Owner reply": OTHER_TEXTS}),
+        ("What did you think?", "Rating out of 5 stars", {"Owner reply": OTHER_TEXTS}),
         ("Opinión", "Nota", {"product_name": OTHER_TEXTS, "helpful votes": [2, 1, 4]}),
         ("Comments", "Rate", {"Description": ["A tent for two people, in green."] * 3}),
         ("Product Comment", "app_rating", {}),

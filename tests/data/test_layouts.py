@@ -407,6 +407,7 @@ def test_a_byte_order_mark_announces_utf_16(tmp_path, encoding):
         "Rated 4 stars out of five stars",
         "Rating 4 out of 5",
         "4 = Good",
+        "Ann gave 4 stars!",
         "★★★★☆",
         "4 - Good",
         '"4,0 von 5 Sternen"',
@@ -460,6 +461,11 @@ def test_two_stray_quotes_swallow_no_rows(tmp_path, delimiter):
     assert read(saved(tmp_path, "b.csv", 'stars,text\n5,"Good\nbut, slow"')) == [
         ("Good but, slow", "", 5)
     ]
+
+
+def test_a_number_in_a_review_of_two_lines_makes_no_row(tmp_path):
+    path = saved(tmp_path, "a.csv", 'text,stars\n"Good, 10/10\nthanks",5')
+    assert read(path) == [("Good, 10/10 thanks", "", 5)]
 
 
 def test_the_flag_that_a_quote_error_advises_works(tmp_path):

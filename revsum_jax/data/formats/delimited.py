@@ -98,8 +98,10 @@ def _are_rows(lines: list[str], delimiter: str, width: int) -> bool:
     rows = [line.strip("\r\n").split(delimiter) for line in lines if line.strip()]
     if any(len(row) < width for row in rows) or 2 * sum(len(x) == width for x in rows) <= len(rows):
         return False
-    first, *others = (
-        {n for n, cell in enumerate(row) if _CODE.fullmatch(cell) or as_number(cell)}
-        for row in rows
-    )
+    first, *others = ({n for n, cell in enumerate(row) if _is_code(cell)} for row in rows)
     return any(first & other for other in others) or (delimiter == "\t" and not first)
+
+
+def _is_code(cell: str) -> bool:
+    """After a comma in prose comes a space."""
+    return not cell.startswith(" ") and bool(_CODE.fullmatch(cell) or as_number(cell))
