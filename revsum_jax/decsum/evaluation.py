@@ -86,12 +86,14 @@ def _held_out(
     groups: Iterable[Group], methods: Methods, trial: Trial, left_out: dict[str, int]
 ) -> Iterator[Group]:
     for group in groups:
-        if methods.run and methods.run.has_learned(group.id, group.reviews[: trial.first_reviews]):
+        first = group.reviews[: trial.first_reviews]
+        unseen = methods.run.unseen(group.id, first) if methods.run else first
+        if any(first) and not unseen:
             left_out["trained_on"] += 1
         elif not knows_future(group, trial.first_reviews, trial.future_reviews):
             left_out["too_few_reviews"] += 1
         else:
-            yield group._replace(reviews=group.reviews[: trial.first_reviews])
+            yield group._replace(reviews=unseen)
 
 
 def _measures(

@@ -64,12 +64,13 @@ class RunDecision:
         """
         return self._by_token(self._integrated, rows)
 
-    def has_learned(self, name: str, reviews: list[str]) -> bool:
-        """Whether it was trained or calibrated on this group, or on one of these reviews."""
-        rows = (Review(row, "") for row in self.rows_of(list(filter(None, reviews))))
-        return any(
-            x in self.run.learned for x in (group_fingerprint(name), *map(fingerprint, rows))
-        )
+    def unseen(self, name: str, reviews: list[str]) -> list[str]:
+        """A group's reviews without those that it learned from: none, if it learned the group."""
+        learned, texts = self.run.learned, list(filter(None, reviews))
+        whole = fingerprint(Review(" ".join(texts), ""))
+        if group_fingerprint(name) in learned or (self._joins and whole in learned):
+            return []
+        return [text for text in texts if fingerprint(Review(text, "")) not in learned]
 
     def _integrated_gradients(self, variables: Tree, batch: Batch) -> jax.Array:
         def total(presence: jax.Array) -> jax.Array:

@@ -158,6 +158,8 @@ def test_it_holds_no_path_product_or_held_out_text(revsum, tmp_path, name):
         revsum("report", model, "--out", tmp_path / "report")
         return
     decision = RunDecision(LoadedRun(model))
-    known = {product for product in range(20) if decision.has_learned(f"SECRET{product}", [])}
     splits = json.loads((run / "groups.json").read_text())
+    known = {product for product in range(20) if not decision.unseen(f"SECRET{product}", ["New"])}
+    seen = next(row["reviewText"] for row in rows if splits[row["asin"]] == "train")
+    assert decision.unseen("Another", [seen, "New"]) == ["New"]
     assert known == {product for product in range(20) if splits[f"SECRET{product}"] != "test"}

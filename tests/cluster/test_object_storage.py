@@ -91,7 +91,7 @@ def test_a_run_in_a_bucket_survives_and_equals_a_local_one(tmp_path, bucket):
 
     remote = revsum(tmp_path, bucket, "evaluate", RUN, settings["data.path"], "--json")
     scores = json.loads(remote.splitlines()[-1])
-    assert scores["count"] == 400
+    assert scores["count"] + scores["already_seen"] == 400
     assert scores == json.loads(revsum(tmp_path, bucket, "evaluate", copy, reviews, "--json"))
 
 

@@ -24,7 +24,8 @@ def vectors(texts):
 def yelp_rows(businesses, reviews_each):
     """Shuffled. Each business has a quality of its own, which its ratings scatter around."""
     rng = np.random.RandomState(0)
-    pool = list(synthetic.reviews(12 * businesses * reviews_each, 0))
+    drawn = synthetic.reviews(12 * businesses * reviews_each, 0)
+    pool = {review.review: review for review in drawn}.values()  # Repeats would be left out.
     by_stars = {stars: iter([r for r in pool if r.rating == stars]) for stars in range(1, 6)}
     rows = []
     for business in range(businesses):

@@ -26,7 +26,7 @@ def save_files(folder, results, predictions):
     corpus = {"reviews": 400, "review_words": 20.5, "summary_words": 1.25}
     usual = {"data": "synthetic", "corpus": corpus, "split": "paper", "summaries": "real"}
     usual |= {"seed": 0, "steps": 20, "parameters": 1234}
-    results |= {name: results[name] | {"already_seen": 0} for name in ("dev", "test")}
+    results["test"] = results["test"] | {"already_seen": 0}
     folder.mkdir(parents=True)
     (folder / "results.json").write_text(json.dumps(usual | results))
     lines = [json.dumps(row) + "\n" for row in predictions]

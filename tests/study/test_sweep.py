@@ -108,9 +108,6 @@ def test_a_sweep_with_generated_summaries_from_start_to_use(tmp_path, capsys):
     assert "gives no ratings" in revsum("predict", summarizer["run"], few, status=1)
     assert "writes no summaries" in revsum("summarize", real["run"], few, status=1)
     assert "no attention" in revsum("explain", real["run"], few, status=1)
-    leaking = ONE_BUCKET | {"data.summarizer": summarizer["run"], "data.split_seed": 1}
-    with pytest.raises(UserError, match="another training split"):
-        train(tiny_config(leaking), tmp_path / "leak")
 
 
 @pytest.mark.slow

@@ -43,7 +43,8 @@ def student(teacher, tmp_path_factory):
 
 
 def test_the_targets_are_the_teachers_predictions_with_and_without_summaries(teacher, student):
-    reviews = [x for split, x in source_for(student_config(teacher)).read() if split == "train"]
+    rows = source_for(student_config(teacher)).read()
+    reviews = [review for split, review in rows if split in ("train", "augmented")]
     bodies, summaries, *_ = zip(*reviews[::40], strict=True)
     targets, predictor = np.load(student / "targets.npy")[::40], revsum_jax.load(teacher)
     for column, given in enumerate([summaries, None]):
@@ -67,11 +68,24 @@ def test_saved_answers_serve_without_weights_and_a_student_resumes_without_eithe
     teacher, student, tmp_path
 ):
     answers_alone = tmp_path / "teacher"
-    shutil.copytree(teacher / "answers", answers_alone / "answers")
+    shutil.copytree(teacher, answers_alone, ignore=shutil.ignore_patterns("checkpoints"))
     train(student_config(answers_alone, **{"train.max_steps": 60}), tmp_path / "run")
     shutil.rmtree(answers_alone)
     train(student_config(answers_alone), tmp_path / "run")
     chex.assert_trees_all_equal(saved_trees(tmp_path / "run", 150), saved_trees(student, 150))
+
+
+def test_damaged_answers_are_asked_for_again_and_damaged_targets_refused(
+    teacher, student, tmp_path
+):
+    other, run = shutil.copytree(teacher, tmp_path / "teacher"), tmp_path / "run"
+    zeros = np.zeros_like(np.load(student / "targets.npy"))
+    np.save(next((other / "answers").iterdir()), zeros)
+    train(student_config(other, **{"train.max_steps": 5}), run)
+    np.testing.assert_array_equal(np.load(run / "targets.npy"), np.load(student / "targets.npy"))
+    np.save(run / "targets.npy", zeros)
+    with pytest.raises(UserError, match=r"targets\.npy is damaged"):
+        train(student_config(other), run)
 
 
 def test_a_teacher_that_trains_on_forgets_its_answers(teacher, student, tmp_path):
@@ -95,7 +109,6 @@ def test_one_command_trains_the_teacher_first_and_another_reuses_it(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"data.split_seed": 1}, "another training split"),
         ({"teacher.run": "absent"}, "not a run folder"),
         ({"teacher.run": None}, "only a teacher can rate"),
         ({"teacher.unlabelled_path": "absent.json"}, "does not exist"),

@@ -62,13 +62,14 @@ def test_a_finished_run_trains_no_further(run):
 
 
 @pytest.mark.slow
-def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog):
+@pytest.mark.parametrize(("lstm", "shapes"), [("scan", 2), ("native", 1)])
+def test_compilations_are_bounded_by_the_buckets(tmp_path, caplog, lstm, shapes):
     jax.clear_caches()
     with jax.log_compiles():  # A whole epoch with its short last batch, and five evaluations.
-        train(tiny_config({"train.max_steps": 70}), tmp_path)
+        train(tiny_config({"train.max_steps": 70, "runtime.lstm": lstm}), tmp_path)
     compiled = [record.message for record in caplog.records if "Compiling" in record.message]
     for function in ("train_steps", "predict_batch", "gather_batch"):
-        assert sum(function in message for message in compiled) == 2, function
+        assert sum(function in message for message in compiled) == shapes, function
 
 
 @pytest.mark.parametrize(
