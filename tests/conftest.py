@@ -67,18 +67,19 @@ def trained_run(tmp_path_factory):
 
 
 @pytest.fixture
-def revsum(capsys):
-    def run(*arguments):
-        assert main([str(argument) for argument in arguments]) == 0
-        return capsys.readouterr().out
+def printed(capsys):
+    def run(arguments, status):
+        assert main([str(argument) for argument in arguments]) == status
+        return capsys.readouterr()
 
     return run
 
 
 @pytest.fixture
-def refusal(capsys):
-    def run(*arguments):
-        assert main([str(argument) for argument in arguments]) == 1
-        return capsys.readouterr().err
+def revsum(printed):
+    return lambda *arguments: printed(arguments, 0).out
 
-    return run
+
+@pytest.fixture
+def refusal(printed):
+    return lambda *arguments: printed(arguments, 1).err

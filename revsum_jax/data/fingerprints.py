@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -55,6 +55,12 @@ class Learned:
     def of(cls, fingerprints: Iterable[int] | np.ndarray, *, complete: bool = True) -> "Learned":
         values = np.unique(np.fromiter(fingerprints, np.uint64))
         return cls(values[values != STOCK_PHRASE], complete)
+
+    @classmethod
+    def of_groups(cls, splits: Mapping[str, str], *, complete: bool = True) -> "Learned":
+        """The groups that train or calibrate a decision function, from each id's split."""
+        names = (name for name, split in splits.items() if split != "test")
+        return cls.of(map(group_fingerprint, names), complete=complete)
 
     def __or__(self, other: "Learned") -> "Learned":
         return Learned(np.union1d(self.values, other.values), self.complete and other.complete)

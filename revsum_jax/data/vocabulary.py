@@ -7,7 +7,7 @@ import io
 import json
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -190,6 +190,12 @@ def with_pair_limits(vocabulary: Vocabulary, max_tokens: int, summary_tokens: in
             f"in {total} tokens. Lower it, or raise data.max_tokens."
         )
     return dataclasses.replace(vocabulary, review_limit=review_limit, summary_limit=summary_tokens)
+
+
+def tokens_read(parts: TokenLists, part_read: Callable[[list[int]], list[int]]) -> np.ndarray:
+    """How many tokens of each word or sentence of a text are left by the cut `part_read`."""
+    owners = part_read([place for place, ids in enumerate(parts) for _ in ids])
+    return np.bincount(np.array(owners, int), minlength=len(parts))
 
 
 def reservoir_sample(items: Iterable[Item], size: int) -> list[Item]:

@@ -10,6 +10,7 @@ import numpy as np
 from revsum_jax.data.arrays import encode_split
 from revsum_jax.data.plan import Shapes, predict_split
 from revsum_jax.data.records import Review
+from revsum_jax.data.vocabulary import tokens_read
 from revsum_jax.decsum.document import Document
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
@@ -62,8 +63,7 @@ def by_attribution(
     for (first, *others), values in zip(rows, attributions, strict=True):
         # With its space, since RoBERTa's tokens hold the one before them.
         pieces = vocabulary.tokenizer.encode([first, *(f" {s}" for s in others)])
-        owners = vocabulary.part_read([place for place, ids in enumerate(pieces) for _ in ids])
-        counts = np.bincount(np.array(owners, int), minlength=len(pieces))
+        counts = tokens_read(pieces, vocabulary.part_read)
         for own in np.split(values, np.cumsum(counts))[:-1]:
             merits.append(abs(own.mean()) if own.size else -np.inf)
     return _by_document(merits, documents)

@@ -8,6 +8,7 @@ import numpy as np
 
 from revsum_jax.data.arrays import encode_split, gather_batch
 from revsum_jax.data.records import Review
+from revsum_jax.data.vocabulary import tokens_read
 from revsum_jax.errors import UserError
 from revsum_jax.inference.predictor import Predictor
 
@@ -53,9 +54,7 @@ class Explainer:
     def _words(self, text: str, part_read: Callable[[list[int]], list[int]]) -> _Words:
         # Neither tokenizer makes a token across a space, so words can be counted one by one.
         words = text.split()
-        counts = [len(ids) for ids in self._run.vocabulary.tokenizer.encode(words)]
-        owners = part_read([place for place, count in enumerate(counts) for _ in range(count)])
-        return _Words(words, np.bincount(np.array(owners, int), minlength=len(words)))
+        return _Words(words, tokens_read(self._run.vocabulary.tokenizer.encode(words), part_read))
 
 
 def _heat_map(text: _Words, by_token: np.ndarray) -> dict[str, Any]:

@@ -65,7 +65,9 @@ class Predictor:
 
     def learned(self) -> Learned:
         """With the summarizer's, since it could pass on the rating of a title that it saw."""
-        return self.run.learned | (self._summarizer or self).run.learned
+        if not self._summarizer:
+            return self.run.learned
+        return self.run.learned | self._summarizer.run.learned
 
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, Prediction]]:
         """Each cleaned review as the model read it, with its prediction."""

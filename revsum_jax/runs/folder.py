@@ -19,7 +19,7 @@ from revsum_jax import storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.config.schema import ROLES
-from revsum_jax.data.fingerprints import Learned, group_fingerprint
+from revsum_jax.data.fingerprints import Learned
 from revsum_jax.errors import UserError
 
 FORMAT_VERSION = 2
@@ -153,13 +153,11 @@ class RunFolder:
         source = self.fingerprints if self.fingerprints.exists() else self.groups
         try:
             if source == self.fingerprints:
-                arrays = np.load(
-                    io.BytesIO(source.read_bytes())
-                )  # A zip file, so it has checksums.
+                # A zip file, so it has checksums.
+                arrays = np.load(io.BytesIO(source.read_bytes()))
                 return Learned(arrays["values"], bool(arrays["complete"]))
             splits = json.loads(source.read_bytes()) if source.exists() else {}
-            groups = (name for name, split in splits.items() if split != "test")
-            return Learned.of(map(group_fingerprint, groups), complete=False)
+            return Learned.of_groups(splits, complete=False)
         except (ValueError, KeyError, AttributeError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{source} is damaged: {error!r}.") from error
 

@@ -7,7 +7,7 @@ from revsum_jax.config import Config, DataConfig
 from revsum_jax.data import format_1
 from revsum_jax.data.arrays import Split, encode_split
 from revsum_jax.data.corpus import Corpus, prepare_corpus
-from revsum_jax.data.fingerprints import Learned, fingerprint, group_fingerprint
+from revsum_jax.data.fingerprints import Learned, fingerprint
 from revsum_jax.data.records import Review
 from revsum_jax.data.sources import Source
 from revsum_jax.data.vocabulary import Vocabulary
@@ -45,8 +45,7 @@ def own_fingerprints(corpus: Corpus, source: Source, config: DataConfig) -> Lear
     """Of the training reviews, and of the groups that train or calibrate a decision function."""
     learned = corpus.learned()
     if source.group_splits:
-        groups = (name for name, split in source.group_splits().items() if split != "test")
-        learned |= Learned.of(map(group_fingerprint, groups))
+        learned |= Learned.of_groups(source.group_splits())
     if config.reader_version == 1:
         training = (review for split, review in source.read() if split == "train")
         learned |= Learned.of(map(fingerprint, format_1.as_read_today(training)))
