@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(revsum_jax_native LANGUAGES CXX)
 
-option(REVSUM_CHECKED "Build for CI: sanitizers, no warnings, and AVX-512's shapes on any CPU" OFF)
+option(REVSUM_CHECKED "Build for CI: sanitizers, no warnings, and the widest tiles on any CPU" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -54,7 +54,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 ${avx2})
   add_instruction_set(avx512 ${avx512})
   add_instruction_set(avx512_bf16 ${avx512} -mavx512bf16)
+  add_instruction_set(amx ${avx512} -mavx512bf16 -mamx-tile -mamx-bf16 -DREVSUM_AMX)
 endif()
 if(REVSUM_CHECKED)
   add_instruction_set(avx512_shapes -DREVSUM_AVX512_SHAPES)
+  add_instruction_set(amx_shapes -DREVSUM_AVX512_SHAPES -DREVSUM_AMX
+    -include "${PROJECT_SOURCE_DIR}/tests/kernels/native/amx_stand_in.h")
 endif()

@@ -66,7 +66,7 @@ def _precision(config: Config, lstm: str, device: jax.Device) -> str:
 
 def _has_bfloat16_products(lstm: str, device: jax.Device) -> bool:
     if lstm == "native" and not library.unavailable_because():
-        return library.instruction_set() == "avx512_bf16"
+        return library.instruction_set() in ("avx512_bf16", "amx")
     if device.platform == "cpu":
         cpuinfo = Path("/proc/cpuinfo")
         return cpuinfo.exists() and "avx512_bf16" in cpuinfo.read_text()

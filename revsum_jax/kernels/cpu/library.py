@@ -12,7 +12,7 @@ import jax
 
 from revsum_jax.errors import UserError
 
-INSTRUCTION_SETS = ("portable", "avx2", "avx512", "avx512_bf16")  # Each needs those before it.
+INSTRUCTION_SETS = ("portable", "avx2", "avx512", "avx512_bf16", "amx")  # Each needs the last.
 CHOICE = "REVSUM_INSTRUCTION_SET"
 
 

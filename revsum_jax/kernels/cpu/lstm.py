@@ -13,7 +13,7 @@ from revsum_jax.kernels.cpu.packed import Packed
 from revsum_jax.kernels.interface import Inputs, Lookup, LSTMWeights
 
 _STORED_AS = {"float32": jnp.float32, "bfloat16": jnp.uint16}
-_WIDEST_TILE = 64
+_DEEPEST_TILE, _WIDEST_TILE = 32, 64
 
 
 class Panels(NamedTuple):
@@ -26,7 +26,7 @@ class Panels(NamedTuple):
     def of(cls, weights: LSTMWeights, dtype: DTypeLike) -> "Panels":
         def lay_out(matrices: jax.Array) -> jax.Array:
             directions, depth, gates = matrices.shape
-            shape = directions, depth + depth % 2, gates + -gates % _WIDEST_TILE
+            shape = directions, depth + -depth % _DEEPEST_TILE, gates + -gates % _WIDEST_TILE
             room = jax.ShapeDtypeStruct(shape, _STORED_AS[jnp.dtype(dtype).name])
             return call("lstm_panels", [jax.lax.stop_gradient(matrices)], [room])[0]
 

@@ -31,7 +31,9 @@ def calls():
         for module in (attention, lstm, packed):
             patch.setattr(module, "call", recording)
         for vocabulary in (None, 11):
-            lstm_results(native_lstm, "bfloat16", *random_problem(**SMALL, vocabulary=vocabulary))
+            # Half as many features must need fewer tiles, or the same panels would still fit.
+            problem = random_problem(**SMALL | {"features": 40}, vocabulary=vocabulary)
+            lstm_results(native_lstm, "bfloat16", *problem)
         attention_results(*attention_problem(1), packed=True)
     assert len({kernel for kernel, _ in recorded}) == 10
     return list(recorded.values())

@@ -7,6 +7,11 @@
 #include "kernels.h"
 #include "xla/ffi/api/ffi.h"
 
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 namespace revsum {
 namespace {
 
@@ -64,7 +69,8 @@ REVSUM_EXPORT(pad_texts);
 REVSUM_EXPORT(sum_texts);
 REVSUM_EXPORT(spread_over_texts);
 
-// How many of avx2, avx512 and avx512_bf16 this CPU and its system support. Each needs the last.
+// How many of avx2, avx512, avx512_bf16 and amx this CPU and its system support. Each needs the
+// last.
 extern "C" int revsum_x86_level() {
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
@@ -72,7 +78,13 @@ extern "C" int revsum_x86_level() {
       !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq")) {
     return 1;
   }
-  return __builtin_cpu_supports("avx512bf16") ? 3 : 2;
+  if (!__builtin_cpu_supports("avx512bf16")) return 2;
+#ifdef __linux__
+  // A process must ask for the matrix registers, and is refused where there are none.
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0) return 4;
+#endif
+  return 3;
 #else
   return 0;
 #endif

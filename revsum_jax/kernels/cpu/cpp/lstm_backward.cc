@@ -16,7 +16,7 @@ namespace revsum {
 namespace {
 
 // Tokens in one product of the inputs' gradient.
-constexpr Index kChunkTokens = 24 * kTileRows;
+constexpr Index kChunkTokens = 192;
 
 template <class T>
 class Backward {
@@ -52,7 +52,7 @@ class Backward {
                     [&](const Convoy& convoy) { recur(convoy, recurrent.at(convoy.direction())); });
 
     const Index parts = ceil_div(threads.count(), kDirections);
-    const Index part_size = round_up(ceil_div(gates_, parts), kTileColumns);
+    const Index part_size = round_up(ceil_div(gates_, parts), Tile<T>::kColumns);
     threads.for_each(ceil_div(gates_, part_size) * kDirections, [&](Index task) {
       const Index first = task / kDirections * part_size;
       weight_gradients(task % kDirections, first, std::min(part_size, gates_ - first));
@@ -79,8 +79,8 @@ class Backward {
   void recur(const Convoy& convoy, Matrix<const T> recurrent) const {
     const Index at_unit = convoy.direction() * units_, at_gate = convoy.direction() * gates_;
     const auto left = room_for_rows<T>(convoy.size(), gates_);
-    const auto d_hidden = room_for_sums(convoy.size(), units_);
-    const auto d_cells = room_for_sums(convoy.size(), units_);
+    const auto d_hidden = room_for_sums<T>(convoy.size(), units_);
+    const auto d_cells = room_for_sums<T>(convoy.size(), units_);
     for (Index step = convoy.steps() - 1; step >= 0; --step) {
       for (Index member = 0; member < convoy.running(step); ++member) {
         const Index token = convoy.token(member, step);
@@ -144,7 +144,7 @@ class Backward {
   void input_gradients(Index first, const Panels& input) const {
     const Index count = std::min(kChunkTokens, inputs_.count() - first);
     const auto left = room_for_rows<T>(count, gates_);
-    const auto sums = room_for_sums(count, features_);
+    const auto sums = room_for_sums<T>(count, features_);
     for (Index direction = 0; direction < kDirections; ++direction) {
       for (Index row = 0; row < count; ++row) {
         if (inputs_.looked_up()) {

@@ -16,15 +16,16 @@ namespace {
 // Inputs are multiplied about this many at a time, which pays for fetching the weights.
 constexpr Index kChunkTokens = 96;
 
-// Python allots the same room for panels under every instruction set: whole words, and whole
-// tiles of the widest kind.
-constexpr Index panel_depth(Index depth) { return round_up(depth, 2); }
+// Python allots the same room for panels under every instruction set: whole tiles of the
+// largest kind.
+constexpr Index panel_depth(Index depth) { return round_up(depth, 32); }
 constexpr Index panel_columns(Index gates) { return round_up(gates, 64); }
 
 template <class T>
 Matrix<T> panels_of(Index direction, Matrix<T> both) {
+  constexpr Index kColumns = Tile<std::remove_const_t<T>>::kColumns;
   const auto own = half(direction, both);
-  return {own.data, own.columns / kTileColumns, own.rows * kTileColumns};
+  return {own.data, own.columns / kColumns, own.rows * kColumns};
 }
 
 template <class T>
@@ -36,7 +37,7 @@ void make_panels(Call& call) {
 
   call.threads().for_each(kDirections, [&](Index direction) {
     const auto row_at = [&](Index k) { return half(direction, weights)[k]; };
-    cut_into_strips<kTileColumns>(depth, gates, row_at, panels_of(direction, panels));
+    cut_into_strips<Tile<T>::kColumns>(depth, gates, row_at, panels_of(direction, panels));
   });
 }
 
@@ -70,7 +71,7 @@ class Forward {
   }
 
  private:
-  Index sum_columns() const { return round_up(gates_, kTileColumns); }
+  Index sum_columns() const { return round_up(gates_, Tile<T>::kColumns); }
 
   Matrix<const T> take_panels(Call& call, const char* name, Index depth) const {
     return call.argument<T>(name, {kDirections, panel_depth(depth), panel_columns(gates_)});

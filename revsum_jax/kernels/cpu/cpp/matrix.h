@@ -35,6 +35,17 @@ struct Matrix {
   }
 };
 
+constexpr Index kCacheLine = 64;
+
+template <class T>
+inline void prefetch(Matrix<T> matrix) {
+  for (Index row = 0; row < matrix.rows; ++row) {
+    for (Index column = 0; column < matrix.columns; column += kCacheLine / sizeof(T)) {
+      __builtin_prefetch(matrix[row] + column);
+    }
+  }
+}
+
 // Owns its values, which start undefined.
 template <class T>
 class Scratch : public Matrix<T> {
@@ -47,7 +58,6 @@ class Scratch : public Matrix<T> {
   }
 
  private:
-  static constexpr Index kCacheLine = 64;
   static constexpr std::align_val_t kAlignment{kCacheLine};
 
   // An odd number of cache lines, since rows a power of two apart compete for the same cache sets.

@@ -14,14 +14,14 @@ template <class T>
 class OuterChunk {
  public:
   explicit OuterChunk(Index columns)
-      : panels_(room_for_strips<kTileColumns, T>(kOuterChunk, columns)) {}
+      : panels_(room_for_strips<Tile<T>::kColumns, T>(kOuterChunk, columns)) {}
 
   // Takes as many of the rows from `first` on as it holds.
   template <class Value>
   void take(Matrix<Value> vectors, Index first) {
     size_ = std::min(kOuterChunk, vectors.rows - first);
     const auto row_at = [&](Index k) { return vectors[first + k]; };
-    cut_into_strips<kTileColumns, T>(size_, vectors.columns, row_at, panels_);
+    cut_into_strips<Tile<T>::kColumns, T>(size_, vectors.columns, row_at, panels_);
   }
 
   Index size() const { return size_; }
@@ -37,13 +37,13 @@ class OuterSum {
  public:
   explicit OuterSum(Matrix<float> result)
       : result_(result),
-        strips_(room_for_strips<kTileRows, T>(kOuterChunk, result.rows)),
-        sums_(room_for_sums(result.rows, result.columns)) {}
+        strips_(room_for_strips<Tile<T>::kRows, T>(kOuterChunk, result.rows)),
+        sums_(room_for_sums<T>(result.rows, result.columns)) {}
 
   // Adds the products of `left_at(k)` with the chunk's k-th vector.
   template <class LeftAt>
   void add(const LeftAt& left_at, const OuterChunk<T>& right) const {
-    cut_into_strips<kTileRows, T>(right.size(), result_.rows, left_at, strips_);
+    cut_into_strips<Tile<T>::kRows, T>(right.size(), result_.rows, left_at, strips_);
     add_transposed_product<T>(strips_, right.size(), right.panels(), sums_);
   }
 

@@ -1,6 +1,7 @@
-// The innermost loop of every product. It is all that differs between instruction sets.
+// The innermost loop of a product, on vector registers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -23,8 +24,6 @@ constexpr Index kLanes = 4, kTileVectors = 4;
 #else
 constexpr Index kLanes = 4, kTileVectors = 2;
 #endif
-constexpr Index kTileRows = 6;
-constexpr Index kTileColumns = kTileVectors * kLanes;
 
 // Operands come in words of 32 bits: one float, or two bfloat16s that are neighbours in the sum.
 template <class T>
@@ -54,39 +53,60 @@ inline Floats add_products(Floats sums, Words left, Words right) {
   }
 }
 
-// sums += left * panel, for kRows rows. Each sum takes its terms in order, whatever its neighbours.
-template <Index kRows, class T>
-void add_tile(const T* left, Index row_stride, Index word_stride, const T* panel, Index words,
-              float* sums, Index sums_stride) {
-  Floats tile[kRows][kTileVectors] = {};
-  for (Index row = 0; row < kRows; ++row) {
-    for (Index column = 0; column < kTileColumns; column += 16) {
-      __builtin_prefetch(sums + row * sums_stride + column);
-    }
+// Where the words of a product's left operand are. Strides count Ts.
+template <class T>
+struct Left {
+  const T* data;
+  Index tile_stride;
+  Index row_stride;  // Within a tile.
+  Index word_stride;
+};
+
+template <class T>
+class Tile {
+ public:
+  static constexpr Index kRows = 6, kColumns = kTileVectors * kLanes;
+  static constexpr Index kDepth = kPerWord<T>;  // The terms of a sum that are taken at once.
+
+  // sums += left * panel. Each sum takes its terms in order, whatever its neighbours.
+  void add(Left<T> left, const T* panel, Index words, Matrix<float> sums) const {
+    static constexpr std::array kByRows{add_rows<1>, add_rows<2>, add_rows<3>,
+                                        add_rows<4>, add_rows<5>, add_rows<kRows>};
+    kByRows[sums.rows - 1](left, panel, words, sums);
   }
+
+  // Turns a strip of kRows columns into a left operand, which here it already is.
+  static void transpose(T* /*strip*/, Index /*words*/) {}
+
+ private:
+  template <Index kHeight>
+  static void add_rows(Left<T> left, const T* panel, Index words, Matrix<float> sums) {
+    Floats tile[kHeight][kTileVectors] = {};
+    prefetch(sums);
 #pragma GCC unroll 4
-  for (Index word = 0; word < words; ++word) {
+    for (Index word = 0; word < words; ++word) {
 #pragma GCC unroll 6
-    for (Index row = 0; row < kRows; ++row) {
-      const Words repeated = Words{} + load<std::uint32_t>(left + row * row_stride);
+      for (Index row = 0; row < kHeight; ++row) {
+        const Words repeated = Words{} + load<std::uint32_t>(left.data + row * left.row_stride);
+#pragma GCC unroll 4
+        for (Index vector = 0; vector < kTileVectors; ++vector) {
+          const auto right = load<Words>(panel + vector * kLanes * kPerWord<T>);
+          tile[row][vector] = add_products<T>(tile[row][vector], repeated, right);
+        }
+      }
+      left.data += left.word_stride;
+      panel += kColumns * kPerWord<T>;
+    }
+#pragma GCC unroll 6
+    for (Index row = 0; row < kHeight; ++row) {
 #pragma GCC unroll 4
       for (Index vector = 0; vector < kTileVectors; ++vector) {
-        const auto right = load<Words>(panel + vector * kLanes * kPerWord<T>);
-        tile[row][vector] = add_products<T>(tile[row][vector], repeated, right);
+        float* place = sums[row] + vector * kLanes;
+        const Floats total = load<Floats>(place) + tile[row][vector];
+        std::memcpy(place, &total, sizeof total);
       }
     }
-    left += word_stride;
-    panel += kTileColumns * kPerWord<T>;
   }
-#pragma GCC unroll 6
-  for (Index row = 0; row < kRows; ++row) {
-#pragma GCC unroll 4
-    for (Index vector = 0; vector < kTileVectors; ++vector) {
-      float* place = sums + row * sums_stride + vector * kLanes;
-      const Floats total = load<Floats>(place) + tile[row][vector];
-      std::memcpy(place, &total, sizeof total);
-    }
-  }
-}
+};
 
 }  // namespace revsum
