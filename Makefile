@@ -10,7 +10,7 @@ $(BIN)/cmake -S . -B $(1) --log-level=WARNING -DPython_EXECUTABLE=$(abspath $(BI
 $(BIN)/cmake --build $(1) --parallel 2
 endef
 
-.PHONY: install install-peers demo test test-slow test-checked arm lint pins
+.PHONY: install install-peers demo test test-slow test-checked arm lint pins wheels
 
 install: $(VENV)/.installed
 
@@ -57,10 +57,17 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/shellcheck .ci/run launch/*.sh
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	echo $(filter %.cc,$(CPP)) | xargs -n 1 -P 2 sh -c '$(BIN)/clang-tidy --quiet "$$1" -- -std=c++20 \
 		-fopenmp-simd -isystem "$$0"' "$$($(BIN)/python -c 'import jax; print(jax.ffi.include_dir())')"
+
+# What launch/gpu_check.sh needs and a JAX image may lack, for a host without a network.
+HOST_PYTHON ?= 3.12
+wheels:
+	$(PYTHON) -m pip download --quiet --dest wheels --only-binary :all: -c requirements.txt \
+		--python-version $(HOST_PYTHON) --platform manylinux2014_x86_64 jaxtyping pydantic
 
 # Needs uv. The pins carry markers for every supported Python and platform.
 pins:

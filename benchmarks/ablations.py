@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from revsum_jax.config import load_config
-from revsum_jax.host import prepare_host
+from revsum_jax.system.host import prepare_host
 from revsum_jax.training.experiment import run_experiment
 
 # Over `marc_small`, which has 128 units and two epochs of linear decay.

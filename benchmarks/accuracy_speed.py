@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
 import revsum_jax
-from revsum_jax.data.readers import usable_reviews
-from revsum_jax.host import prepare_host
+from revsum_jax.reading.readers import usable_reviews
+from revsum_jax.system.host import prepare_host
 
 ROUNDS = 3
 KEPT = ("accuracy", "accuracy_interval", "macro_f1", "mae", "loss", "ece")

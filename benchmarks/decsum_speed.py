@@ -17,16 +17,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from revsum_jax.data.groups import read_groups
-from revsum_jax.data.sentences import split_sentences
+from revsum_jax.decsum.decision import RunDecision
 from revsum_jax.decsum.document import TextFunction
 from revsum_jax.decsum.methods import Methods
 from revsum_jax.decsum.selector import Selector
+from revsum_jax.decsum.sentence_vectors import SentenceVectors
 from revsum_jax.decsum.settings import DEFAULT_WORDS, SENTENCE_MODEL, Settings
-from revsum_jax.host import prepare_host
-from revsum_jax.inference.decision import RunDecision
 from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.inference.sentence_vectors import SentenceVectors
+from revsum_jax.reading.groups import read_groups
+from revsum_jax.reading.text import split_sentences
+from revsum_jax.system.host import prepare_host
 
 Chosen = tuple[int, ...]
 

@@ -10,11 +10,12 @@ import time
 import jax
 
 from revsum_jax.config import load_config
-from revsum_jax.data.corpus import prepare_corpus, prepare_vocabulary
-from revsum_jax.data.feeds import FEEDS
-from revsum_jax.data.plan import Shapes, TrainingPlan
-from revsum_jax.data.sources import open_source
-from revsum_jax.sharding import DataParallel
+from revsum_jax.corpus.feeds import FEEDS
+from revsum_jax.corpus.plan import Shapes, TrainingPlan
+from revsum_jax.corpus.prepared import prepare_corpus
+from revsum_jax.corpus.sources import open_source
+from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.training.inputs import vocabulary_for
 
 WARM_UP_STEPS = 2000  # Enough to compile the gather for every bucket.
 TIMED_STEPS = 15_000  # More than an epoch of Movies & TV, so that planning one is counted.
@@ -23,7 +24,7 @@ TIMED_STEPS = 15_000  # More than an epoch of Movies & TV, so that planning one 
 def main(name: str, *overrides: str) -> None:
     config = load_config(name, dict(override.split("=", 1) for override in overrides))
     source, train = open_source(config.data), config.train
-    corpus = prepare_corpus(source, prepare_vocabulary(source, config))
+    corpus = prepare_corpus(source, vocabulary_for(source, config))
     shapes = Shapes.of(train.batch_size, config.data.buckets, corpus.vocabulary)
     sharding = DataParallel(config.runtime, train.batch_size).stacked
     rates = {}

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from revsum_jax.data.readers import usable_reviews
+from revsum_jax.reading.readers import usable_reviews
 
 
 def measure(*arguments: object) -> tuple[float, float]:

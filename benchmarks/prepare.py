@@ -8,19 +8,20 @@ import resource
 import sys
 import time
 
-from revsum_jax.host import prepare_host
+from revsum_jax.system.host import prepare_host
 
 
 def main(name: str, *overrides: str) -> None:
     prepare_host()
     start = time.perf_counter()  # Imports count: a user waits for them too.
     from revsum_jax.config import load_config
-    from revsum_jax.data.corpus import prepare_corpus, prepare_vocabulary
-    from revsum_jax.data.sources import open_source
+    from revsum_jax.corpus.prepared import prepare_corpus
+    from revsum_jax.corpus.sources import open_source
+    from revsum_jax.training.inputs import vocabulary_for
 
     config = load_config(name, dict(override.split("=", 1) for override in overrides))
     source = open_source(config.data)
-    corpus = prepare_corpus(source, prepare_vocabulary(source, config))
+    corpus = prepare_corpus(source, vocabulary_for(source, config))
     peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # As Linux counts it.
     report = {
         "seconds": round(time.perf_counter() - start, 1),

@@ -8,7 +8,7 @@ import json
 import random
 import sys
 
-from revsum_jax.data.readers import usable_reviews
+from revsum_jax.reading.readers import usable_reviews
 
 ROWS = 1_700_000
 MEAN_WORDS = 160

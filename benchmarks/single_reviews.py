@@ -10,7 +10,7 @@ import sys
 import time
 
 import revsum_jax
-from revsum_jax.data.readers import usable_reviews
+from revsum_jax.reading.readers import usable_reviews
 
 _CALLS = 1000
 

@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from revsum_jax.data.readers import usable_reviews
+from revsum_jax.reading.readers import usable_reviews
 from revsum_jax.runs.folder import RunFolder
-from revsum_jax.training.tasks import facts_of
+from revsum_jax.tasks.task import facts_of
 
 Record = dict[str, Any]
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Checks a GPU host within 8 minutes, from a bare checkout, without a network or TensorFlow.
+# For a host that lacks pydantic or jaxtyping, run `make wheels` first and bring wheels/ along.
 #
 #   launch/gpu_check.sh OUTDIR
 #
@@ -26,6 +27,17 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir -p "$out"
 export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} REVSUM_CACHE=$scratch/cache
 export XLA_PYTHON_CLIENT_PREALLOCATE=false
+
+if ! "$python" -c 'import jaxtyping, pydantic' 2>/dev/null; then
+  for wheel in "$root"/wheels/*.whl; do
+    [[ ! -f $wheel ]] || "$python" -m zipfile --extract "$wheel" "$scratch/packages"
+  done
+  PYTHONPATH+=:$scratch/packages
+  if ! "$python" -c 'import jaxtyping, pydantic'; then
+    echo "Where there is a network, run \`make wheels\`, and copy wheels/ into $root." >&2
+    exit 2
+  fi
+fi
 
 # Few buckets, since compiling takes most of the time.
 settings=(--config.runtime.platform="$platform" --config.runtime.devices=1 --json)

@@ -1,6 +1,7 @@
 """Star ratings from review texts and their summaries.
 
-The public surface is the names in `__all__`, `revsum_jax.config` and the `revsum` command.
+The public surface is the names in `__all__`, `revsum_jax.config`, `revsum_jax.extend` and the
+`revsum` command.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from revsum_jax.errors import UserError
+from revsum_jax.version import __version__
 
 if TYPE_CHECKING:
     from revsum_jax.decsum.selector import Selector
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from revsum_jax.inference.summarizer import Summarizer
 
 __all__ = ["UserError", "__version__", "load", "load_selector", "load_summarizer"]
-__version__ = "0.1.0"
 
 
 def load(

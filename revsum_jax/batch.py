@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from jaxtyping import Float, Int
+
 if TYPE_CHECKING:
     import jax
     import numpy as np
 
-    Array = jax.Array | np.ndarray
+    AnyArray = jax.Array | np.ndarray
 else:  # The readers need these constants, and shouldn't wait two seconds for JAX.
-    Array = Any
+    AnyArray = Any
 
 STARS = 5
 PADDING_ID = 0
@@ -20,8 +22,8 @@ UNRATED = -1  # The label of a review that only a teacher has rated.
 class Tokens(NamedTuple):
     """Texts padded on the right to one width."""
 
-    ids: Array  # int32[batch, width]
-    lengths: Array  # int32[batch], from 0 to width
+    ids: Int[AnyArray, "batch time"]
+    lengths: Int[AnyArray, " batch"]
 
 
 class Batch(NamedTuple):
@@ -29,7 +31,7 @@ class Batch(NamedTuple):
 
     review: Tokens
     summary: Tokens
-    labels: Array  # int32[batch], stars minus one, or UNRATED
-    rows: Array  # int32[batch], each review's index in its split, or FILLER_ROW
-    rating_shares: Array | None = None  # float32[batch, stars], where a row stands for many ratings
-    teacher: Array | None = None  # float16[batch, 2, stars] logits, with and without the summary
+    labels: Int[AnyArray, " batch"]  # Stars minus one, or UNRATED.
+    rows: Int[AnyArray, " batch"]  # Each review's index in its split, or FILLER_ROW.
+    rating_shares: Float[AnyArray, "batch stars"] | None = None  # If a row stands for many ratings.
+    teacher: Float[AnyArray, "batch 2 stars"] | None = None  # Logits, with the summary and without.

@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import socket
 
 # Before JAX or TensorFlow loads: no libtpu, no metadata server, and eight virtual devices.
@@ -7,20 +8,52 @@ os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8", NO_GCE_CHECK="tr
 os.environ.update(PJRT_NPROC="32")  # The GPU interpreter blocks a thread for each simulated block.
 os.environ.update(no_proxy="127.0.0.1", HF_HUB_DISABLE_TELEMETRY="1")
 
+import filelock
+import jax
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 
-from revsum_jax.cache import enable_compilation_cache
 from revsum_jax.cli import main
 from tests.kernels import cudnn_stand_in
 from tests.support import tiny_config, train
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all of xdist's workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def session_cache(tmp_path_factory):
+def session_cache(shared_folder):
+    """A program is compiled once, whichever worker or child process asks for it."""
+    compiled = {"jax_compilation_cache_dir": str(shared_folder / "xla")}
+    compiled["jax_persistent_cache_min_compile_time_secs"] = 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("REVSUM_CACHE", str(tmp_path_factory.mktemp("cache")))
-        enable_compilation_cache()
+        patch.setenv("REVSUM_CACHE", str(shared_folder / "cache"))
+        for name, value in compiled.items():
+            patch.setenv(name.upper(), str(value))
+            jax.config.update(name, value)
+        compilation_cache.reset_cache()  # Collecting the tests may have compiled without one.
         yield
+
+
+@pytest.fixture(scope="session")
+def once(shared_folder):
+    """The folder that `build` fills, for the first worker that asks."""
+
+    def folder_of(name, build):
+        folder = shared_folder / name
+        with filelock.FileLock(shared_folder / f"{name}.lock"):
+            if not (folder / "built").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                build(folder)
+                (folder / "built").touch()
+        return folder
+
+    return folder_of
 
 
 @pytest.fixture(autouse=True)
@@ -59,11 +92,10 @@ def cudnn():
 
 
 @pytest.fixture(scope="session")
-def trained_run(tmp_path_factory):
+def trained_run(once):
     """A finished run that tests must not change: 150 steps on the synthetic corpus."""
-    folder = tmp_path_factory.mktemp("trained") / "run"
-    train(tiny_config({"train.max_steps": 150}), folder)
-    return folder
+    config = tiny_config({"train.max_steps": 150})
+    return once("trained", lambda folder: train(config, folder / "run")) / "run"
 
 
 @pytest.fixture

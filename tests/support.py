@@ -11,9 +11,9 @@ from orbax.checkpoint import v1 as ocp
 
 from revsum_jax.batch import FILLER_ROW, Batch, Tokens
 from revsum_jax.config import load_config
-from revsum_jax.data import synthetic
-from revsum_jax.data.tokenizers import WordTokenizer
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.corpus import synthetic
+from revsum_jax.tokens.tokenizers import WordTokenizer
+from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.experiment import run_experiment as train
 
 __all__ = ["train"]

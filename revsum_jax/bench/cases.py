@@ -8,7 +8,7 @@ import numpy as np
 from revsum_jax.batch import FILLER_ROW
 from revsum_jax.bench.workload import Workload
 from revsum_jax.config import Config
-from revsum_jax.data.plan import Shapes, TrainingPlan
+from revsum_jax.corpus.plan import Shapes, TrainingPlan
 
 Padding = Literal["bucket", "longest", "limit"]
 

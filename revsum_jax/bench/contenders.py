@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from revsum_jax.bench.cases import Padding
-from revsum_jax.bench.runner import Runner, Task, Variant
+from revsum_jax.bench.job import Job, Runner, Variant
 from revsum_jax.errors import UserError
 
 OURS = "revsum"
@@ -53,9 +53,9 @@ def choose_peers(named: Sequence[str] | None, model: str = _TORCH_MODEL) -> list
     return [name for name in peers if name in named]
 
 
-def variants_of(name: str, task: Task) -> list[Variant]:
+def variants_of(name: str, job: Job) -> list[Variant]:
     """A peer is reported in the fastest of these."""
-    contender, runtime = CONTENDERS[name], task.config.runtime
+    contender, runtime = CONTENDERS[name], job.config.runtime
     if name == OURS or name in _OUR_BACKENDS:
         return [Variant(lstm, runtime.precision) for lstm in contender.lstms or [runtime.lstm]]
     if not contender.tuned:
@@ -72,12 +72,12 @@ def variants_of(name: str, task: Task) -> list[Variant]:
     return plain + compiled + [variant._replace(cuda_graphs=True) for variant in static if on_cuda]
 
 
-def build_runner(name: str, task: Task, variant: Variant) -> Runner:
+def build_runner(name: str, job: Job, variant: Variant) -> Runner:
     contender = CONTENDERS[name]
     if contender.framework == "torch":
         from revsum_jax.bench.peers.torch_runner import TorchRunner
 
-        return TorchRunner(task, variant, tuned=contender.tuned)
+        return TorchRunner(job, variant, tuned=contender.tuned)
     from revsum_jax.bench.jax_runner import JaxRunner
 
-    return JaxRunner(task, variant)
+    return JaxRunner(job, variant)

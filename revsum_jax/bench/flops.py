@@ -3,21 +3,17 @@
 import jax
 import jax.numpy as jnp
 
-from revsum_jax.bench.runner import Task
-from revsum_jax.kernels import scan
-from revsum_jax.layers.bilstm import Compute
-from revsum_jax.models import build_model, initial_params
+from revsum_jax.bench.job import Job
+from revsum_jax.kernels.compute import Compute
+from revsum_jax.kernels.xla import scan
+from revsum_jax.models.base import initial_params
+from revsum_jax.tasks.registry import build_model
 
 
-def lstm_flops_per_review(task: Task) -> float:
+def lstm_flops_per_review(job: Job) -> float:
     """The BiLSTMs' textbook matrix products over an average review's real tokens."""
-    _, vocabulary, split = task.workload
-    model, frozen = build_model(
-        task.config.model,
-        vocabulary.tokenizer.vocab_size,
-        vocabulary.vectors,
-        Compute(scan.bilstm, jnp.float32),
-    )
+    _, vocabulary, split = job.workload
+    model, frozen = build_model(job.config.model, vocabulary, Compute(scan.bilstm, jnp.float32))
     tokens = {"review": split.review.lengths.mean(), "summary": split.summary.lengths.mean()}
     tokens["joint"] = sum(tokens.values())
 
@@ -28,5 +24,5 @@ def lstm_flops_per_review(task: Task) -> float:
             inputs, recurrent = weights["input"].size, weights["recurrent"].size
             reads_frozen_table = frozen and layer in ("", "_0")
             backward = 2 * recurrent + inputs * (1 if reads_frozen_table else 2)
-            total += 2 * tokens[text] * (inputs + recurrent + (0 if task.inference else backward))
+            total += 2 * tokens[text] * (inputs + recurrent + (0 if job.inference else backward))
     return float(total)

@@ -11,41 +11,41 @@ import numpy as np
 
 from revsum_jax.batch import Batch
 from revsum_jax.bench.cases import Case
+from revsum_jax.bench.job import Job, Variant
 from revsum_jax.bench.peers import flax_stock
-from revsum_jax.bench.runner import Task, Variant
-from revsum_jax.data.arrays import gather_batch
-from revsum_jax.data.feeds import FEEDS, Feed, choose_pipeline
-from revsum_jax.data.plan import Dispatch, steps_per_dispatch
+from revsum_jax.corpus.arrays import gather_batch
+from revsum_jax.corpus.feeds import FEEDS, Feed, choose_pipeline
+from revsum_jax.corpus.plan import Dispatch, steps_per_dispatch
 from revsum_jax.errors import UserError
 from revsum_jax.kernels import BACKENDS, Backend
-from revsum_jax.layers.bilstm import Compute
-from revsum_jax.sharding import DataParallel
+from revsum_jax.kernels.compute import Compute
+from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.training.trainer import Trainer
 
 
 class JaxRunner:
     """See `Runner`."""
 
-    def __init__(self, task: Task, variant: Variant) -> None:
-        config = task.config
-        self._task, self._dtype = task, jnp.dtype(variant.precision)
+    def __init__(self, job: Job, variant: Variant) -> None:
+        config = job.config
+        self._job, self._dtype = job, jnp.dtype(variant.precision)
         self._parallel = DataParallel(config.runtime, config.train.batch_size)
         backend = Backend(flax_stock.bilstm) if variant.lstm == "flax" else BACKENDS[variant.lstm]
         device = self._parallel.local_devices[0]
         if obstacle := backend.obstacle(device, config.model.hidden_size, variant.precision):
             raise UserError(f"It needs {obstacle}.")
-        compute, vocabulary = Compute(backend.bilstm, self._dtype), task.workload.vocabulary
-        steps_per_epoch = max(1, len(task.workload.split.labels) // config.train.batch_size)
+        compute, vocabulary = Compute(backend.bilstm, self._dtype), job.workload.vocabulary
+        steps_per_epoch = max(1, len(job.workload.split.labels) // config.train.batch_size)
         self._trainer = Trainer(config, self._parallel, compute, vocabulary, steps_per_epoch)
         self._state = self._trainer.initial_state()
-        if task.inference:
+        if job.inference:
             self._forward = self._trainer.forward(self._state.params)
         self._depth = steps_per_dispatch(config.train.bucket_run)
         self._feed_for = functools.cache(self._build_feed)
         self._batch_for = functools.cache(self._build_batch)
 
     def run(self, case: Case, steps: int) -> float:
-        if self._task.inference:
+        if self._job.inference:
             batch = self._batch_for(case)
             jax.block_until_ready([self._forward(batch) for _ in range(steps)])
             return 0.0
@@ -73,16 +73,16 @@ class JaxRunner:
 
     def _width(self, case: Case) -> int:
         free = self._trainer.model.padding_is_free
-        return self._task.workload.vocabulary.review_limit if free else case.width
+        return self._job.workload.vocabulary.review_limit if free else case.width
 
     def _build_feed(self, case: Case) -> Feed:
-        split = self._task.workload.split
+        split = self._job.workload.split
         rows = np.tile(np.array(case.rows, np.int32), (self._depth, 1))
         dispatch = Dispatch(range(self._depth), rows, self._width(case), case.summary_width)
-        feed = FEEDS[choose_pipeline(self._task.config.data.pipeline, split)]
+        feed = FEEDS[choose_pipeline(self._job.config.data.pipeline, split)]
         return feed(split, itertools.repeat(dispatch), self._parallel.stacked)
 
     def _build_batch(self, case: Case) -> Batch:
         rows = np.array(case.rows, np.int32)
-        batch = gather_batch(self._task.workload.split, rows, self._width(case), case.summary_width)
+        batch = gather_batch(self._job.workload.split, rows, self._width(case), case.summary_width)
         return jax.device_put(batch, self._parallel.by_row)

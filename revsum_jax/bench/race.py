@@ -13,17 +13,17 @@ from typing import Any, NamedTuple
 import jax
 
 from revsum_jax.bench.contenders import CONTENDERS, OURS, variants_of
+from revsum_jax.bench.job import Job
 from revsum_jax.bench.lstm_check import check_lstm
 from revsum_jax.bench.processes import Isolated, Result
-from revsum_jax.bench.runner import Task
 from revsum_jax.bench.timing import Timer
 from revsum_jax.bench.workload import Workload
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
-from revsum_jax.models.compute import resolve_runtime
-from revsum_jax.progress import progress
-from revsum_jax.sharding import DataParallel
+from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.system.progress import progress
+from revsum_jax.tasks.registry import registered, runtime_for
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]
     """The JSON object of `revsum bench`."""
     config = hardware.config
     checks = {"checks": _apart(_check_lstm, config)} if rules.check else {}
-    field = _Field(Task(config, workload, rules.inference), rules)
+    field = _Field(Job(config, workload, rules.inference), rules)
     with contextlib.closing(field):
         for heat in _heats(rules.peers, config.runtime.platform):
             field.run_heat(heat)
@@ -96,9 +96,10 @@ def _check_lstm(config: Config) -> list[dict[str, Any]]:
 
 
 def _find_hardware(config: Config) -> Hardware:
+    registered(config.model.name).model.check(config)
     train = config.train
     devices = DataParallel(config.runtime, train.batch_size, train.microbatches).devices
-    config = dataclasses.replace(config, runtime=resolve_runtime(config, devices[0], len(devices)))
+    config = dataclasses.replace(config, runtime=runtime_for(config, devices[0], len(devices)))
     found = {"runtime.platform": devices[0].platform, "runtime.devices": len(devices)}
     return Hardware(with_overrides(config, found), devices[0].device_kind)
 
@@ -120,8 +121,8 @@ def _explain(error: Exception) -> str:
 class _Field:
     """The contenders' processes and results. A peer that fails drops out; the rest go on."""
 
-    def __init__(self, task: Task, rules: Rules) -> None:
-        self.task, self._rules = task, rules
+    def __init__(self, job: Job, rules: Rules) -> None:
+        self.job, self._rules = job, rules
         self.results: list[dict[str, Any]] = []
         self.failures: dict[str, str] = {}
         self.product_rate = self.flops = self._our_rate = 0.0
@@ -132,7 +133,7 @@ class _Field:
             self._running.pop(name).close()
         new = [name for name in names if name not in self._running]
         # Compiling leaves a GPU idle, where on a CPU it would compete for cores and memory.
-        together = self.task.config.runtime.platform == "gpu"
+        together = self.job.config.runtime.platform == "gpu"
         groups = [new] if together else [[name] for name in new]
         for group in progress(groups, "Compiling", "groups" if together else "contenders", delay=0):
             self._start(group)
@@ -156,15 +157,15 @@ class _Field:
 
     def _start(self, names: list[str]) -> None:
         """Leaves each contender warm in its fastest variant. Nothing compiles during a timing."""
-        chosen = {name: variants_of(name, self.task)[0] for name in names}
+        chosen = {name: variants_of(name, self.job)[0] for name in names}
         # In processes apart, so that the losers leave no memory or compiled code.
         trials: dict[str, Isolated[Timer]] = {}
 
         def enter(name: str) -> None:
-            _check_framework(name, self.task.config)
-            build = functools.partial(Timer, name, self.task)
+            _check_framework(name, self.job.config)
+            build = functools.partial(Timer, name, self.job)
             self._running[name] = Isolated(build)
-            if len(variants_of(name, self.task)) > 1:
+            if len(variants_of(name, self.job)) > 1:
                 trials[name] = Isolated(build)
                 trials[name].call(Timer.compile_variants)
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from revsum_jax.bench.cases import Case, cases_for, typical_case
 from revsum_jax.bench.contenders import CONTENDERS, build_runner, variants_of
 from revsum_jax.bench.flops import lstm_flops_per_review
-from revsum_jax.bench.runner import Runner, Task, Variant
+from revsum_jax.bench.job import Job, Runner, Variant
 from revsum_jax.training.tracing import trace
 
 logger = logging.getLogger(__name__)
@@ -37,17 +37,17 @@ class Timing(NamedTuple):
 class Timer:
     """Lives in the contender's process."""
 
-    def __init__(self, name: str, task: Task) -> None:
-        self._name, self._task = name, task
-        self._cases = cases_for(CONTENDERS[name].padding, task.config, task.workload)
+    def __init__(self, name: str, job: Job) -> None:
+        self._name, self._job = name, job
+        self._cases = cases_for(CONTENDERS[name].padding, job.config, job.workload)
         self._rounds: list[dict[Case, Timing]] = []
         self._candidates: dict[Variant, Runner] = {}
 
     def compile_variants(self) -> None:
-        case, variants = typical_case(self._cases), variants_of(self._name, self._task)
+        case, variants = typical_case(self._cases), variants_of(self._name, self._job)
         for variant in variants:
             try:
-                runner = build_runner(self._name, self._task, variant)
+                runner = build_runner(self._name, self._job, variant)
                 runner.run(case, 1)
                 self._candidates[variant] = runner
             except RuntimeError as error:  # Such as a precision or a compiler that is missing.
@@ -71,7 +71,7 @@ class Timer:
         return min(seconds, key=seconds.__getitem__)
 
     def warm_up(self, variant: Variant) -> None:
-        self._variant, self._runner = variant, build_runner(self._name, self._task, variant)
+        self._variant, self._runner = variant, build_runner(self._name, self._job, variant)
         self._first = {case: _time_steps(self._runner, case, 1) for case in self._cases}
 
     def time_case(self, round_index: int, case_index: int) -> None:
@@ -95,8 +95,8 @@ class Timer:
         medians = [Timing(*map(statistics.median, zip(*each, strict=True))) for each in by_case]
         seconds = epoch_mean([timing.step for timing in medians])
         rounds = [epoch_mean([each[case].step for case in self._cases]) for each in self._rounds]
-        rate = self._task.config.train.batch_size / seconds
-        review, summary, *_ = self._task.workload.split
+        rate = self._job.config.train.batch_size / seconds
+        review, summary, *_ = self._job.workload.split
         framework = CONTENDERS[self._name].framework
         return {
             "name": self._name,
@@ -117,11 +117,11 @@ class Timer:
         }
 
     def flops_per_review(self) -> float:
-        return lstm_flops_per_review(self._task)
+        return lstm_flops_per_review(self._job)
 
     def product_rate(self) -> float:
         """The best FLOP/s of a large matrix product, in this contender's library and precision."""
-        size = 2048 if self._task.config.runtime.platform == "cpu" else 8192
+        size = 2048 if self._job.config.runtime.platform == "cpu" else 8192
         multiply, products = self._runner.multiplier(size)
         return products * 2 * size**3 / min(timeit.repeat(multiply, number=1, repeat=8))
 

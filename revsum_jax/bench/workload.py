@@ -9,16 +9,15 @@ import numpy as np
 
 from revsum_jax.batch import PADDING_ID
 from revsum_jax.config import Config
-from revsum_jax.data import synthetic
-from revsum_jax.data.arrays import Split, Texts, encode_split
-from revsum_jax.data.readers import usable_reviews
-from revsum_jax.data.records import Review
-from revsum_jax.data.text import split_words
-from revsum_jax.data.tokenizers import WordTokenizer
-from revsum_jax.data.vocabulary import Vocabulary, learn_subwords, reservoir_sample
+from revsum_jax.corpus import synthetic
+from revsum_jax.corpus.arrays import FlatTexts, Split, encode_split
 from revsum_jax.errors import UserError
-from revsum_jax.models import model_class
-from revsum_jax.models.regressors import Regressor
+from revsum_jax.reading.readers import usable_reviews
+from revsum_jax.reading.records import Review
+from revsum_jax.reading.text import split_words
+from revsum_jax.tasks.registry import lstm_units, task_for
+from revsum_jax.tokens.tokenizers import WordTokenizer
+from revsum_jax.tokens.vocabulary import Vocabulary, learn_subwords, reservoir_sample
 
 _SAMPLE_REVIEWS = 20_000
 
@@ -42,9 +41,9 @@ class Workload(NamedTuple):
 
 def build_workload(config: Config) -> Workload:
     """Needs no download: random numbers stand in for pretrained vectors."""
-    data, kind = config.data, model_class(config.model.name)
-    if kind.pretrained or issubclass(kind, Regressor):
-        raise UserError(f"bench times the study's models, and {config.model.name} is not one.")
+    data, name = config.data, config.model.name
+    if not lstm_units(config.model) or "decide" in task_for(config).uses:
+        raise UserError(f"bench times BiLSTMs that rate or summarize, and {name} is not one.")
     if data.path:
         stream = (review for _, review in usable_reviews(data.path, data))
         reviews = reservoir_sample(stream, _SAMPLE_REVIEWS)
@@ -63,7 +62,7 @@ def build_workload(config: Config) -> Workload:
 def with_review_length(workload: Workload, length: int) -> Workload:
     """The same tokens, cut into reviews of exactly this length."""
     tokens, count = workload.split.review.tokens[:-1], len(workload.split.labels)
-    review = Texts(
+    review = FlatTexts(
         np.append(np.resize(tokens, count * length), tokens.dtype.type(PADDING_ID)),
         length * np.arange(count),
         np.full(count, length, np.int32),

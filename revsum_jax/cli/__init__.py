@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from revsum_jax.cli.arguments import parse_arguments
 from revsum_jax.cli.logs import log_to_stderr
+from revsum_jax.config.loading import run_file
 from revsum_jax.errors import Stopped, UserError
-from revsum_jax.host import prepare_host
+from revsum_jax.system.host import prepare_host
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,6 +17,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log_to_stderr()
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        for file in getattr(arguments, "model_file", ()):
+            run_file(file)
         arguments.run_command(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # As under `| head`. Python would fail again flushing at exit.

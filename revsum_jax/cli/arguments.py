@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from revsum_jax import __version__
 from revsum_jax.cli import commands, decsum_commands, study_commands
 from revsum_jax.cli.flags import (
     FILE_HELP,
@@ -13,12 +12,14 @@ from revsum_jax.cli.flags import (
     add_file_options,
     add_file_or_review,
     add_json,
+    add_model_file,
     add_overwrite,
     count,
     file_overrides,
 )
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
+from revsum_jax.version import __version__
 
 _OVERRIDE_PREFIX = "--config."
 
@@ -60,6 +61,8 @@ def _parser() -> argparse.ArgumentParser:
             run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
         )
         subparser.set_defaults(run_command=run)
+        if run not in (commands.inspect, study_commands.report):  # These build no model.
+            add_model_file(subparser)
         return subparser
 
     train = command(commands.train)

@@ -22,7 +22,7 @@ def train(arguments: Namespace) -> None:
     runs = {"teacher.run": arguments.teacher, "train.start_from": arguments.start_from}
     given = {field: run for field, run in runs.items() if run is not None}
     config = load_config(arguments.config, arguments.overrides | given)
-    from revsum_jax import cluster
+    from revsum_jax.parallel import cluster
     from revsum_jax.training.experiment import run_experiment
 
     prepare_to_compile(keeps_a_log=True)
@@ -36,21 +36,22 @@ def train(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
     options = file_options(arguments, arguments.run)
-    from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries, only_summarizes
+    from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries
+    from revsum_jax.runs.folder import RunFolder
+    from revsum_jax.tasks.registry import task_for
 
     prepare_to_compile()
     if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
         raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
-    if arguments.rouge or (only_summarizes(arguments.run) and not arguments.summarizer):
-        if arguments.blank_summaries:
+    main_use = task_for(RunFolder(arguments.run).read_manifest().config).uses[0]
+    file, blank = arguments.file, arguments.blank_summaries
+    if arguments.rouge or (main_use == "summarize" and not arguments.summarizer):
+        if blank:
             raise UserError("--blank-summaries would leave nothing to score the summaries against.")
         summarizer = revsum_jax.load_summarizer(arguments.run, batch_size=arguments.batch_size)
-        scores = evaluate_summaries(summarizer, arguments.file, options)
+        scores = evaluate_summaries(summarizer, file, options)
     else:
-        blank = arguments.blank_summaries
-        scores = evaluate_ratings(
-            _predictor(arguments), arguments.file, options, blank_summaries=blank
-        )
+        scores = evaluate_ratings(_predictor(arguments), file, options, blank_summaries=blank)
     _show(arguments, scores, formatting.scores)
 
 
@@ -101,8 +102,8 @@ def summarize(arguments: Namespace) -> None:
 
 def inspect(arguments: Namespace) -> None:
     """Count a file's usable and skipped rows, ratings and lengths."""
-    from revsum_jax.data.inspection import describe_file
-    from revsum_jax.data.readers import usable_reviews
+    from revsum_jax.reading.inspection import describe_file
+    from revsum_jax.reading.readers import usable_reviews
 
     options = file_options(arguments)
     if arguments.records:
@@ -118,7 +119,7 @@ def bench(arguments: Namespace) -> None:
     config = load_config(arguments.config, arguments.overrides)
     if not arguments.sweep and (arguments.values or arguments.plot):
         raise UserError("--values and --plot belong to a --sweep.")
-    from revsum_jax.bench import contenders, plot, race, sweeps, workload
+    from revsum_jax.bench import contenders, race, sweeps, workload
 
     peers = contenders.choose_peers(arguments.peers, config.model.name)
     rules = race.Rules(
@@ -129,12 +130,12 @@ def bench(arguments: Namespace) -> None:
         _show(arguments, report, formatting.benchmark)
         return
     if arguments.plot:
-        plot.check_plot_path(arguments.plot)
+        sweeps.check_plot_path(arguments.plot)
     target = output_file(arguments, arguments.plot, arguments.config, config.data.path)
     report = sweeps.sweep(config, rules, arguments.sweep, arguments.values)
     _show(arguments, report, formatting.sweep)
     if target:
-        plot.plot_sweep(report, target)
+        sweeps.plot_sweep(report, target)
 
 
 def _predictor(arguments: Namespace) -> "Predictor":

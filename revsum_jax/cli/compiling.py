@@ -5,8 +5,8 @@ import sys
 import threading
 from typing import Any
 
-from revsum_jax.cache import enable_compilation_cache
-from revsum_jax.progress import progress
+from revsum_jax.system.cache import enable_compilation_cache
+from revsum_jax.system.progress import progress
 
 _STAGES = "/jax/core/compile/"  # Starts the names of tracing, lowering and compiling.
 _QUIET_SECONDS = 0.5

@@ -13,6 +13,7 @@ from revsum_jax.cli.flags import (
     FILE_HELP,
     add_file_options,
     add_json,
+    add_model_file,
     add_overwrite,
     count,
     file_options,
@@ -51,9 +52,9 @@ def add_commands(decsum: argparse.ArgumentParser) -> None:
 
 def select(arguments: argparse.Namespace) -> None:
     """Print an extract for each business or product of a file, as JSON Lines."""
-    from revsum_jax.data.groups import read_groups
     from revsum_jax.decsum.selector import Selector, in_chunks
     from revsum_jax.decsum.view import selection_page
+    from revsum_jax.reading.groups import read_groups
 
     function_file = arguments.run.rpartition(":")[0]
     target = output_file(arguments, arguments.html, arguments.file, function_file)
@@ -74,8 +75,8 @@ def select(arguments: argparse.Namespace) -> None:
 
 def evaluate(arguments: argparse.Namespace) -> None:
     """Compare DecSum with the baselines, on the businesses or products that are new to the run."""
-    from revsum_jax.data.groups import business_file, businesses_in, read_groups
     from revsum_jax.decsum import evaluation
+    from revsum_jax.reading.groups import business_file, businesses_in, read_groups
 
     methods, settings, data = _opened(arguments)
     first = arguments.first_reviews or data.first_reviews
@@ -85,11 +86,11 @@ def evaluate(arguments: argparse.Namespace) -> None:
     businesses = business_file(arguments.file, arguments.business_path)
     among = businesses_in(data.category, businesses) if businesses and data.category else None
     names = arguments.methods or methods.available()
-    trial = evaluation.Trial(names, arguments.ablation, first, future, arguments.limit)
+    asked = evaluation.Comparison(names, arguments.ablation, first, future, arguments.limit)
     groups = read_groups(
         arguments.file, future, _file_options(arguments, methods), rated=True, among=among
     )
-    result = evaluation.evaluate(groups, methods, settings, trial)
+    result = evaluation.evaluate(groups, methods, settings, asked)
     print(json.dumps(result) if arguments.json else formatting.comparison(result))
 
 
@@ -114,6 +115,7 @@ def _add_shared_flags(parser: argparse.ArgumentParser) -> None:
     add("run", metavar="RUN", help="a regressor's run folder, or your function as FILE.py:NAME")
     add("file", metavar="FILE", help=FILE_HELP)
     add_file_options(parser)
+    add_model_file(parser)
     add("--words", type=count, metavar="N", help=f"the budget ({DEFAULT_WORDS} without the next)")
     add("--sentences", type=count, metavar="N", help="a budget in sentences")
     add("--alpha", type=float, default=usual.alpha, help="the weight of faithfulness (1)")

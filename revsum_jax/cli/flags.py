@@ -10,7 +10,7 @@ from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.errors import UserError
 
 if TYPE_CHECKING:
-    from revsum_jax.outputs import OutputFile
+    from revsum_jax.system.outputs import OutputFile
 
 FILE_HELP = "reviews: JSON, CSV, TSV, xlsx, Parquet, a quoted glob, tfds:NAME, or - for stdin"
 RUN_HELP = "a run folder or an export"
@@ -45,6 +45,13 @@ def file_options(arguments: argparse.Namespace, run: str | None = None) -> DataC
     return with_overrides(Config(), settings).data
 
 
+def add_model_file(parser: argparse.ArgumentParser) -> None:
+    about = "run this Python file first, since it registers a model of your own"
+    parser.add_argument(
+        "--model-file", type=Path, metavar="FILE", action="append", default=[], help=about
+    )
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     about = "let the output replace a file that this command didn't write"
     parser.add_argument("--overwrite", action="store_true", help=about)
@@ -53,7 +60,7 @@ def add_overwrite(parser: argparse.ArgumentParser) -> None:
 def output_file(
     arguments: argparse.Namespace, path: Path | None, *inputs: str | None
 ) -> "OutputFile | None":
-    from revsum_jax.outputs import OutputFile
+    from revsum_jax.system.outputs import OutputFile
 
     return OutputFile(path, arguments.command, inputs, arguments.overwrite) if path else None
 

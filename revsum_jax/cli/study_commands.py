@@ -18,9 +18,10 @@ def sweep(arguments: Namespace) -> None:
     configs = {Path(name).stem: load_config(name, arguments.overrides) for name in arguments.config}
     if len(configs) < len(arguments.config):
         raise UserError("Each --config needs a name of its own, which its folder takes.")
-    from revsum_jax import cluster, storage
+    from revsum_jax.parallel import cluster
     from revsum_jax.study.report import write_report
     from revsum_jax.study.sweep import Selection, plan_sweep, run_sweep
+    from revsum_jax.system import storage
 
     prepare_to_compile(keeps_a_log=True)
     root = storage.locate(arguments.workdir or Path("runs", "_".join([*configs, "sweep"])))
@@ -44,8 +45,8 @@ def sweep(arguments: Namespace) -> None:
 
 def report(arguments: Namespace) -> None:
     """Write the paper's tables and figures for finished runs, as HTML, Markdown and CSV."""
-    from revsum_jax import storage
     from revsum_jax.study.report import write_report
+    from revsum_jax.system import storage
 
     out = arguments.out or storage.locate(arguments.folders[0]) / "report"
     print(write_report(arguments.folders, out, overwrite=arguments.overwrite))
@@ -60,7 +61,7 @@ def explain(arguments: Namespace) -> None:
     from revsum_jax.inference.explainer import THRESHOLD, Explainer
     from revsum_jax.inference.files import every_record
     from revsum_jax.inference.inputs import as_records
-    from revsum_jax.pages import render
+    from revsum_jax.system.pages import render
 
     prepare_to_compile()
     options = {"summarizer": arguments.summarizer, "replace_summaries": arguments.replace_summaries}

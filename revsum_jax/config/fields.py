@@ -2,131 +2,109 @@
 
 import dataclasses
 import difflib
-import math
-import types
+import enum
+import functools
+import re
 import typing
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
+
+import pydantic
 
 from revsum_jax.errors import UserError
 
 Section = TypeVar("Section")
 
 
-@dataclasses.dataclass(frozen=True)
-class Rule:
-    """A condition on a field's value, attached with `Annotated`."""
+class Mark(enum.Enum):
+    """What a field's `Annotated` type can say of it. A section's marks hold for its fields."""
 
-    description: str
-    holds: Callable[[Any], bool]
-
-
-Positive = Rule("above 0", lambda value: value > 0)
-NonNegative = Rule("0 or more", lambda value: value >= 0)
-Fraction = Rule("at least 0 and below 1", lambda value: 0 <= value < 1)
-Share = Rule("from 0 to 1", lambda value: 0 <= value <= 1)
-
-_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+    FREE = "It may change when a run resumes."
+    STRUCTURAL = "It decides what the weights mean, so it must match for --start-from."
+    SHARED = "A teacher takes it from its student."
+    PRIVATE = "An export withholds it."
+    NEVER_IGNORED = "Setting it is an error for a model that doesn't read it."
 
 
-def flatten(section: object) -> dict[str, Any]:
-    """Every value by its dotted name."""
-    return {name: value for name, _, value in _leaves(section)}
+def rule(description: str, holds: Callable[[Any], object]) -> pydantic.AfterValidator:
+    def check(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError(f"Input should be {description}")
+        return value
+
+    return pydantic.AfterValidator(check)
+
+
+def flatten(section: object, mark: Mark | None = None) -> dict[str, Any]:
+    """Every value by its dotted name, or only those with the `mark`."""
+    leaves = _leaves(section)
+    return {name: value for name, _, marks, value in leaves if mark is None or mark in marks}
 
 
 def check_fields(section: object) -> None:
     """Raises UserError at the first value that its annotation doesn't allow."""
-    for name, annotation, value in _leaves(section):
-        if not _allows(annotation, value):
-            raise UserError(f"{name} must be {_describe(annotation)}, not {value!r}.")
+    for name, annotation, _, value in _leaves(section):
+        _validated(name, annotation, value, strict=True)
 
 
 def with_overrides(section: Section, overrides: Mapping[str, Any]) -> Section:
     """A copy with values replaced by dotted name. Text is parsed to the field's type."""
-    annotations = {name: annotation for name, annotation, _ in _leaves(section)}
-    values = {}
-    for name, value in overrides.items():
-        if name not in annotations:
-            raise UserError(f"Unknown config field {name}. {_suggestion(name, list(annotations))}")
-        values[name] = _convert(annotations[name], value)
-    return _replace(section, values)
+    annotations = {name: annotation for name, annotation, *_ in _leaves(section)}
+    for name in overrides.keys() - annotations.keys():
+        same_leaf = [x for x in annotations if x.split(".")[-1] == name.split(".")[-1]]
+        [nearest, *_] = same_leaf or difflib.get_close_matches(name, annotations, cutoff=0)
+        raise UserError(f"Unknown config field {name}. Did you mean {nearest}?")
+    return _replace(section, {x: _parsed(x, annotations[x], overrides[x]) for x in overrides})
 
 
-def _leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+def _leaves(
+    section: Any, prefix: str = "", inherited: tuple[Any, ...] = ()
+) -> Iterator[tuple[str, Any, tuple[Any, ...], Any]]:
     for field in dataclasses.fields(section):
         name, value = prefix + field.name, getattr(section, field.name)
-        if dataclasses.is_dataclass(field.type) and type(value) is field.type:
-            yield from _leaves(value, name + ".")
+        marks = inherited + getattr(field.type, "__metadata__", ())
+        if dataclasses.is_dataclass(value) and type(value) is _bare(field.type):
+            yield from _leaves(value, name + ".", marks)
         else:
-            yield name, field.type, value
+            yield name, field.type, marks, value
 
 
 def _replace(section: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
     changes = {}
-    for field in dataclasses.fields(section):
-        name = prefix + field.name
-        if dataclasses.is_dataclass(field.type):
-            changes[field.name] = _replace(getattr(section, field.name), values, name + ".")
-        elif name in values:
-            changes[field.name] = values[name]
+    for name, value in vars(section).items():
+        if dataclasses.is_dataclass(value):
+            changes[name] = _replace(value, values, f"{prefix}{name}.")
+        else:
+            changes[name] = values.get(prefix + name, value)
     return dataclasses.replace(section, **changes)
 
 
-def _suggestion(name: str, known: list[str]) -> str:
-    same_leaf = [field for field in known if field.split(".")[-1] == name.split(".")[-1]]
-    nearest = same_leaf or difflib.get_close_matches(name, known, n=1, cutoff=0)
-    return f"Did you mean {nearest[0]}?"
-
-
-def _is_optional(annotation: Any) -> bool:
-    return typing.get_origin(annotation) in (typing.Union, types.UnionType)
-
-
-def _allows(annotation: Any, value: Any) -> bool:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if _is_optional(annotation):
-        return value is None or any(_allows(each, value) for each in arguments[:-1])
-    if origin is Annotated:
-        return _allows(arguments[0], value) and arguments[1].holds(value)
-    if origin is Literal:
-        return value in arguments
-    if origin is tuple:
-        return isinstance(value, tuple) and all(_allows(arguments[0], item) for item in value)
-    if annotation is float:
-        return type(value) in (int, float) and math.isfinite(value)
-    return type(value) is annotation and value != ""
-
-
-def _describe(annotation: Any) -> str:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if _is_optional(annotation):
-        return f"{_describe(arguments[0])}, or none"
-    if origin is Annotated:
-        return f"{_describe(arguments[0])} {arguments[1].description}"
-    if origin is Literal:
-        return "one of " + ", ".join(arguments)
-    if origin is tuple:
-        return f"a comma-separated tuple, each {_describe(arguments[0])}"
-    return _TYPE_NAMES.get(annotation, f"a {annotation.__name__}")
-
-
-def _convert(annotation: Any, value: Any) -> Any:
-    """Leaves what it can't convert as it is, for `check_fields` to report."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+def _parsed(name: str, annotation: Any, value: Any) -> Any:
     if isinstance(value, list):  # JSON has no tuples.
         return tuple(value)
     if not isinstance(value, str):
         return value
-    if _is_optional(annotation):
-        return None if value.lower() == "none" else _convert(arguments[0], value)
-    if origin is Annotated:
-        return _convert(arguments[0], value)
-    if origin is tuple:
-        items = value.strip("()[]").replace(",", " ").split()
-        return tuple(_convert(arguments[0], item) for item in items)
-    if annotation is bool:
-        return {"true": True, "false": False}.get(value.lower(), value)
+    if value.lower() == "none" and type(None) in typing.get_args(_bare(annotation)):
+        return None
+    if typing.get_origin(_bare(annotation)) is tuple:
+        value = value.strip("()[]").replace(",", " ").split()
+    return _validated(name, annotation, value, strict=False)
+
+
+def _validated(name: str, annotation: Any, value: Any, *, strict: bool) -> Any:
+    if dataclasses.is_dataclass(_bare(annotation)):  # `_leaves` found something else there.
+        raise UserError(f"{name} must be a {_bare(annotation).__name__}, not {value!r}.")
     try:
-        return annotation(value) if annotation in (int, float) else value
-    except ValueError:
-        return value
+        return _adapter(annotation).validate_python(value, strict=strict)
+    except pydantic.ValidationError as error:
+        demand = re.sub(r"^.*? should|, unable .*", "", error.errors()[0]["msg"])
+        raise UserError(f"{name} must{demand}, not {value!r}.") from None
+
+
+@functools.cache
+def _adapter(annotation: Any) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(annotation, config={"allow_inf_nan": False, "str_min_length": 1})
+
+
+def _bare(annotation: Any) -> Any:
+    return annotation.__origin__ if typing.get_origin(annotation) is Annotated else annotation

@@ -22,8 +22,11 @@ def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
     path = built_in.get(str(name), Path(name))
     if not path.is_file():
         raise UserError(f"No config {name}. Give a Python file or one of: {', '.join(built_in)}.")
+    get_config = run_file(path).get("get_config")
+    if not callable(get_config):
+        raise UserError(f"{path} defines no get_config().")
     try:
-        config = runpy.run_path(str(path))["get_config"]()
+        config = get_config()
     except Exception as error:
         raise UserError(
             f"Could not call get_config() in {path}: {type(error).__name__}: {error}"
@@ -32,6 +35,16 @@ def load_config(name: str | os.PathLike[str], overrides: Mapping[str, Any] | Non
         raise UserError(f"get_config() in {path} must return a revsum_jax.config.Config.")
     # The file's own values go through too, so that "none" means there what it means in a flag.
     return with_overrides(config, flatten(config) | dict(overrides or {}))
+
+
+def run_file(path: Path) -> dict[str, Any]:
+    """Runs a Python file that the user named, and returns what it defines."""
+    if not path.is_file():
+        raise UserError(f"{path} does not exist.")
+    try:
+        return runpy.run_path(str(path.absolute()))
+    except Exception as error:
+        raise UserError(f"Could not run {path}: {type(error).__name__}: {error}") from error
 
 
 def built_in_configs() -> dict[str, Path]:

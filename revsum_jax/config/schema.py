@@ -2,15 +2,27 @@
 
 import dataclasses
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from revsum_jax.config.fields import Fraction, NonNegative, Positive, Rule, Share, check_fields
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from revsum_jax.config.fields import Mark, check_fields, rule
 from revsum_jax.errors import UserError
 
-Seed = Annotated[int, Rule("from 0 to 2**32 - 1", lambda value: 0 <= value < 2**32)]
-Count = Annotated[int, Positive]
-Even = Annotated[int, Rule("even and above 0", lambda value: value > 0 and value % 2 == 0)]
-Address = Annotated[str, Rule("like HOST:PORT", lambda value: bool(re.fullmatch(r".+:\d+", value)))]
+# `Mark` explains these.
+Value = TypeVar("Value")
+Free = Annotated[Value, Mark.FREE]
+Structural = Annotated[Value, Mark.STRUCTURAL]
+Shared = Annotated[Value, Mark.SHARED]
+Private = Annotated[Value, Mark.PRIVATE]
+NeverIgnored = Annotated[Value, Mark.NEVER_IGNORED]
+# It finds or reads the data. A resumed run compares the data's content instead.
+Access = Free[Shared[Value]]
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Address = Annotated[str, rule("like HOST:PORT", re.compile(r".+:\d+").fullmatch)]
+Lstm = Literal["auto", "native", "scan", "cudnn", "fused_gpu", "fused_tpu", "reference"]
 Pipeline = Literal["auto", "tf_data", "device"]
 Dataset = Literal["toys", "sports", "movies", "music", "marc", "yelp", "synthetic"]
 
@@ -35,83 +47,85 @@ def _is_scale(text: str) -> bool:
     return bounds is not None and float(bounds[1]) < float(bounds[2])
 
 
-Encoding = Annotated[str, Rule("that names an encoding, such as cp1252", _is_text_encoding)]
-RatingScale = Annotated[str, Rule("like LOW-HIGH, such as 1-10", _is_scale)]
+Encoding = Annotated[str, rule("the name of an encoding, such as cp1252", _is_text_encoding)]
+RatingScale = Annotated[str, rule("like LOW-HIGH, such as 1-10", _is_scale)]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DataConfig:
-    dataset: Dataset | None = None  # Where the reviews come from unless `path` is set.
-    path: str | None = None
-    dev_path: str | None = None
-    test_path: str | None = None
+    dataset: Access[Dataset | None] = None  # Where the reviews come from unless `path` is set.
+    path: Access[Private[str | None]] = None
+    dev_path: Access[Private[str | None]] = None
+    test_path: Access[Private[str | None]] = None
     # How to read those files: see `FILE_OPTIONS`. None finds a column by name or content.
-    encoding: Encoding = "utf-8"
-    review_column: str | tuple[str, ...] | None = None  # Several are joined.
-    summary_column: str | None = None
-    rating_column: str | None = None
-    product_column: str | None = None
-    rating_scale: RatingScale | None = None  # None takes whole stars from 1 to 5 alone.
-    sheet: str | None = None
-    quotes: Literal["auto", "csv", "plain", "backslash"] = "auto"
+    encoding: Access[Encoding] = "utf-8"
+    review_column: Access[str | tuple[str, ...] | None] = None  # Several are joined.
+    summary_column: Access[str | None] = None
+    rating_column: Access[str | None] = None
+    product_column: Access[str | None] = None
+    rating_scale: Access[RatingScale | None] = None  # None takes whole stars from 1 to 5 alone.
+    sheet: Access[Private[str | None]] = None
+    quotes: Access[Literal["auto", "csv", "plain", "backslash"]] = "auto"
     # Training sets these two. An earlier run's "role:name"s serve where a file has those names.
-    known_columns: tuple[str, ...] = ()
-    reader_version: Annotated[int, Rule("1 or 2", lambda value: value in (1, 2))] = 2
-    split: Literal["paper", "random"] = "random"
-    split_seed: Seed = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
-    snap_url: str = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
-    summarizer: str | None = None  # A run whose summaries replace the real ones in every split.
-    vectors: str | None = None  # A GloVe file or download name; None selects SentencePiece.
-    vocab_size: Count = 16_000  # SentencePiece only, as is `lowercase`.
+    known_columns: Shared[tuple[str, ...]] = ()
+    reader_version: Annotated[int, Field(ge=1, le=2)] = 2
+    split: Shared[Literal["paper", "random"]] = "random"
+    split_seed: Shared[Seed] = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
+    snap_url: Access[str] = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
+    summarizer: Access[Private[str | None]] = None  # A run whose summaries replace the real ones.
+    # A GloVe file or download name. None selects SentencePiece.
+    vectors: Free[Private[NeverIgnored[str | None]]] = None
+    vocab_size: PositiveInt = 16_000  # SentencePiece only, as is `lowercase`.
     lowercase: bool = True
-    max_review_words: Count = 256
-    max_summary_words: Count = 16
+    max_review_words: PositiveInt = 256
+    max_summary_words: PositiveInt = 16
     long_reviews: Literal["both_ends", "start"] = "both_ends"  # What is read of one over the limit.
-    max_tokens: Annotated[int, Rule("3 or more", lambda value: value >= 3)] = 512  # If pretrained.
+    max_tokens: Annotated[int, Field(ge=3)] = 512  # For a pretrained model.
     # Widths in tokens that batches are padded to; the length limit is the last bucket.
-    buckets: tuple[Count, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
-    pipeline: Pipeline = "auto"
+    buckets: tuple[PositiveInt, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
+    pipeline: Free[Pipeline] = "auto"
     # The rest are for DecSum's regressors, which take reviews by business or product.
-    first_reviews: Count = 10  # These predict the mean rating of the first `future_reviews`.
-    future_reviews: Count = 50
+    first_reviews: PositiveInt = 10  # These predict the mean rating of the first `future_reviews`.
+    future_reviews: PositiveInt = 50
     join_reviews: bool = False  # Whether a row is all the first reviews, or a single review.
-    business_path: str | None = None  # Yelp's; None looks beside the reviews.
+    business_path: Free[Private[str | None]] = None  # Yelp's; None looks beside the reviews.
     category: str | None = "Restaurants"  # Applies where there is a business file.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelConfig:
-    name: str = "review_centric"
-    embedding_size: Count = 300  # Pretrained vectors bring their own width.
-    freeze_vectors: bool = True  # Applies to pretrained vectors only.
-    embeddings_from: str | None = None  # A checkpoint whose token vectors start the table.
-    hidden_size: Count = 256  # Per direction.
-    layers: Count | None = None  # None takes the model's own: 2 for the centric ones, else 1.
-    heads: Count = 1
-    dropout: Annotated[float, Fraction] = 0.0
-    summary_dropout: Annotated[float, Fraction] = 0.0  # The share blanked in training.
+    name: Structural[str] = "review_centric"
+    embedding_size: Structural[PositiveInt] = 300  # Pretrained vectors bring their own.
+    freeze_vectors: Structural[bool] = True  # Applies to pretrained vectors only.
+    embeddings_from: NeverIgnored[str | None] = None  # A checkpoint whose vectors start the table.
+    hidden_size: Structural[PositiveInt] = 256  # Per direction.
+    layers: Structural[PositiveInt | None] = None  # None is 2 for the centric models, else 1.
+    heads: Structural[PositiveInt] = 1
+    dropout: Fraction = 0.0
+    summary_dropout: NeverIgnored[Fraction] = 0.0  # The share blanked in training.
     # With a teacher: its share of a rated review's loss, and how far both sides are softened.
-    teacher_weight: Annotated[float, Share] = 0.9
-    teacher_temperature: Annotated[float, Positive] = 1.0
+    teacher_weight: Annotated[float, Field(ge=0, le=1)] = 0.9
+    teacher_temperature: PositiveFloat = 1.0
     # The next two select the published code's form where it departs from the paper.
-    residual: Literal["states", "query"] = "states"
-    project_between_layers: bool = False
-    attention_rows: Count = 4  # Self-attention's r, and the weight of its penalty.
-    attention_penalty: Annotated[float, NonNegative] = 0.01
-    extractive_weight: Annotated[float, NonNegative] = 1.0  # Of hard attention's extra loss.
-    beam_size: Count = 4  # The pointer-generator's, as is the next.
-    coverage_after_epochs: Annotated[float, NonNegative] = 0.0
-    pretrained: str | None = None  # A transformer's checkpoint: a Hugging Face name or a folder.
-    attention_window: Even | None = None  # Longformer's. None takes the checkpoint's, or 512.
+    residual: Structural[Literal["states", "query"]] = "states"
+    project_between_layers: Structural[bool] = False
+    attention_rows: Structural[PositiveInt] = 4  # Self-attention's r, and its penalty's weight.
+    attention_penalty: NonNegativeFloat = 0.01
+    extractive_weight: NonNegativeFloat = 1.0  # Of hard attention's extra loss.
+    beam_size: PositiveInt = 4  # The pointer-generator's, as is the next.
+    coverage_after_epochs: NonNegativeFloat = 0.0
+    pretrained: NeverIgnored[str | None] = None  # A transformer: a Hugging Face name or a folder.
+    # Longformer's. None takes the checkpoint's, or 512.
+    attention_window: Structural[Annotated[int, Field(gt=0, multiple_of=2)] | None] = None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TeacherConfig:
-    run: str | None = None  # A finished classifier, whose probabilities the model learns.
-    config: str | None = None  # Without `run`, this config is trained first, on the same reviews.
+    run: Private[NeverIgnored[str | None]] = None  # A finished classifier to learn from.
+    config: Private[NeverIgnored[str | None]] = None  # Without `run`, this one is trained first.
     # More text for the teacher to rate: a file of reviews, and copies pieced together at random.
-    unlabelled_path: str | None = None
-    augmented_copies: Annotated[int, NonNegative] = 0
+    unlabelled_path: Free[Private[str | None]] = None
+    augmented_copies: NonNegativeInt = 0
 
     def __bool__(self) -> bool:
         return bool(self.run or self.config)
@@ -119,39 +133,39 @@ class TeacherConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class OptimizerConfig:
-    learning_rate: Annotated[float, Positive] = 3e-4
-    warmup_steps: Annotated[int, NonNegative] = 0
+    learning_rate: PositiveFloat = 3e-4
+    warmup_steps: NonNegativeInt = 0
     # Apart from the length of training, so that extending a run leaves its past as it was.
-    decay_epochs: Annotated[float, Positive] | None = None
+    decay_epochs: PositiveFloat | None = None
     decay_shape: Literal["linear", "cosine"] = "linear"
-    final_rate_fraction: Annotated[float, Fraction] = 0.02
-    weight_decay: Annotated[float, NonNegative] = 0.0
-    max_gradient_norm: Annotated[float, Positive] | None = None
-    average_steps: Count | None = None  # Score and keep the weights' mean over about this many.
+    final_rate_fraction: Fraction = 0.02
+    weight_decay: NonNegativeFloat = 0.0
+    max_gradient_norm: PositiveFloat | None = None
+    average_steps: PositiveInt | None = None  # Keep the weights' mean over about this many.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    start_from: str | None = None  # A run whose tokenizer and best weights this one starts with.
-    batch_size: Count = 128  # Per update, over all devices and hosts.
-    microbatches: Count = 1  # Passes that a batch is cut into, to save memory.
-    epochs: Count = 10
-    max_steps: Count | None = None  # Takes the place of `epochs`.
-    bucket_run: Count = 4  # Consecutive steps that share a bucket, and so a dispatch.
+    start_from: Private[str | None] = None  # A run whose tokenizer and best weights start this one.
+    batch_size: PositiveInt = 128  # Per update, over all devices and hosts.
+    microbatches: Free[PositiveInt] = 1  # Passes that a batch is cut into, to save memory.
+    epochs: Free[PositiveInt] = 10
+    max_steps: Free[PositiveInt | None] = None  # Takes the place of `epochs`.
+    bucket_run: PositiveInt = 4  # Consecutive steps that share a bucket, and so a dispatch.
     select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
-    calibrate: bool = False  # Whether a classifier's probabilities take a temperature from dev.
-    eval_every: Count = 100
-    checkpoint_every: Count = 500
-    log_every: Count = 20
+    calibrate: NeverIgnored[bool] = False  # Whether the probabilities take a temperature from dev.
+    eval_every: Free[PositiveInt] = 100
+    checkpoint_every: Free[PositiveInt] = 500
+    log_every: Free[PositiveInt] = 20
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RuntimeConfig:
-    platform: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
-    devices: Count | None = None  # Per host. None takes all.
-    parallelism: Literal["shard_map", "pmap"] = "shard_map"
+    platform: Free[Literal["auto", "cpu", "gpu", "tpu"]] = "auto"
+    devices: Free[PositiveInt | None] = None  # Per host. None takes all.
+    parallelism: Free[Literal["shard_map", "pmap"]] = "shard_map"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    lstm: Literal["auto", "native", "scan", "cudnn", "fused_gpu", "fused_tpu", "reference"] = "auto"
+    lstm: Free[Lstm] = "auto"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -159,10 +173,10 @@ class ClusterConfig:
     kind: Literal["none", "manual", "slurm", "tpu_vm"] = "none"
     # "manual" needs the next three. The other kinds find them out.
     coordinator: Address | None = None  # Where host 0 listens.
-    hosts: Count | None = None
-    host_index: Annotated[int, NonNegative] | None = None
-    join_seconds: Count = 300
-    heartbeat_seconds: Count = 60  # A host that is silent for this long is taken for dead.
+    hosts: PositiveInt | None = None
+    host_index: NonNegativeInt | None = None
+    join_seconds: PositiveInt = 300
+    heartbeat_seconds: PositiveInt = 60  # A host that is silent for this long is taken for dead.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -173,18 +187,13 @@ class Config:
     teacher: TeacherConfig = TeacherConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     train: TrainConfig = TrainConfig()
-    runtime: RuntimeConfig = RuntimeConfig()
-    cluster: ClusterConfig = ClusterConfig()
+    runtime: Shared[RuntimeConfig] = RuntimeConfig()
+    cluster: Free[Shared[ClusterConfig]] = ClusterConfig()
 
     def __post_init__(self) -> None:
         check_fields(self)
         _check_cluster(self.cluster)
-        data, model = self.data, self.model
-        if 2 * model.hidden_size % model.heads:
-            raise UserError(
-                f"model.heads ({model.heads}) must divide the states' width, "
-                f"twice model.hidden_size ({2 * model.hidden_size})."
-            )
+        data = self.data
         if not self.teacher and (self.teacher.unlabelled_path or self.teacher.augmented_copies):
             raise UserError(
                 "teacher.unlabelled_path and teacher.augmented_copies give reviews that only a "

@@ -2,11 +2,10 @@
 
 import importlib.util
 
-from revsum_jax.data.sentences import split_sentences
-from revsum_jax.data.text import clean, count_words
 from revsum_jax.decsum.document import Document
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
+from revsum_jax.reading.text import clean, count_words, split_sentences
 
 
 class Bart:

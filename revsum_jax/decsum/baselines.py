@@ -7,16 +7,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from revsum_jax.data.arrays import encode_split
-from revsum_jax.data.plan import Shapes, predict_split
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import tokens_read
+from revsum_jax.corpus.arrays import encode_split
+from revsum_jax.corpus.plan import Shapes, predict_split
+from revsum_jax.decsum.decision import RunDecision
 from revsum_jax.decsum.document import Document
 from revsum_jax.decsum.settings import Settings
-from revsum_jax.errors import UserError
-from revsum_jax.inference.decision import RunDecision
 from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.models.extractor import Extractor
+from revsum_jax.reading.records import Review
+from revsum_jax.tokens.vocabulary import tokens_read
 
 Merits = list[np.ndarray]  # For each document, a number for each sentence. Higher goes first.
 
@@ -73,11 +71,7 @@ class ByExtractor:
     """Scores each review's sentences apart, as the extractor saw them in training."""
 
     def __init__(self, run: LoadedRun) -> None:
-        if not isinstance(run.model, Extractor):
-            raise UserError(
-                f"{run.name} is a {run.model.config.name} model, not an extractor. "
-                "`revsum train --config extractor` trains one."
-            )
+        run.require("extract")
         self._vocabulary, self._forward = run.vocabulary, run.compiled("predict")
         self._shapes = Shapes.by_tokens(run.shapes.review_widths, run.vocabulary, on_cpu=2048)
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from revsum_jax.data.sentences import split_sentences
-from revsum_jax.data.text import count_words
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
+from revsum_jax.reading.text import count_words, split_sentences
 
 TextFunction = Callable[[Sequence[str]], np.ndarray]  # One row of output for each text.
 

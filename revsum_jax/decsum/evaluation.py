@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revsum_jax.data.group_sources import knows_future
-from revsum_jax.data.groups import Group
-from revsum_jax.data.text import count_words
+from revsum_jax.corpus.group_sources import knows_future
 from revsum_jax.decsum import losses
 from revsum_jax.decsum.document import Document, TextFunction, in_one_call, read_documents
 from revsum_jax.decsum.methods import Extract, Method, Methods
 from revsum_jax.decsum.selector import in_chunks
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
-from revsum_jax.progress import progress
+from revsum_jax.reading.groups import Group
+from revsum_jax.reading.text import count_words
+from revsum_jax.system.progress import progress
 
 
-class Trial(NamedTuple):
+class Comparison(NamedTuple):
     methods: Sequence[str]
     ablation: bool  # Whether to add the six other on/off settings of the three weights.
     first_reviews: int
@@ -29,15 +29,15 @@ class Trial(NamedTuple):
 
 
 def evaluate(
-    groups: Iterable[Group], methods: Methods, settings: Settings, trial: Trial
+    groups: Iterable[Group], methods: Methods, settings: Settings, comparison: Comparison
 ) -> dict[str, Any]:
     """The JSON object of `revsum decsum evaluate`."""
     # The methods ask about many of the same texts.
     decision = methods.decision = _Remembering(methods.decision)
     vectors = methods.vectors = _Remembering(methods.vectors)
-    compared = _compared(methods, settings, trial)
+    compared = _compared(methods, settings, comparison)
     left_out = dict.fromkeys(["trained_on", "too_few_reviews", "nothing_fits"], 0)
-    held_out = list(_held_out(groups, methods, trial, left_out))[: trial.limit]
+    held_out = list(_held_out(groups, methods, comparison, left_out))[: comparison.limit]
 
     full_text_errors: list[float] = []
     rows: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
@@ -59,7 +59,7 @@ def evaluate(
         counts = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
         raise UserError(
             f"No business or product is left to score ({counts}). One needs "
-            f"{trial.future_reviews} rated reviews, and must be new to the run."
+            f"{comparison.future_reviews} rated reviews, and must be new to the run."
         )
     return {
         "count": len(full_text_errors),
@@ -73,9 +73,9 @@ def evaluate(
     }
 
 
-def _compared(methods: Methods, settings: Settings, trial: Trial) -> dict[str, Method]:
-    compared = {name: methods.method(name, settings) for name in trial.methods}
-    for weights in itertools.product((1, 0), repeat=3) if trial.ablation else ():
+def _compared(methods: Methods, settings: Settings, comparison: Comparison) -> dict[str, Method]:
+    compared = {name: methods.method(name, settings) for name in comparison.methods}
+    for weights in itertools.product((1, 0), repeat=3) if comparison.ablation else ():
         variant = dataclasses.replace(settings, alpha=weights[0], beta=weights[1], gamma=weights[2])
         if any(weights) and not (variant == settings and "decsum" in compared):
             compared["decsum_{}{}{}".format(*weights)] = methods.method("decsum", variant)
@@ -83,14 +83,14 @@ def _compared(methods: Methods, settings: Settings, trial: Trial) -> dict[str, M
 
 
 def _held_out(
-    groups: Iterable[Group], methods: Methods, trial: Trial, left_out: dict[str, int]
+    groups: Iterable[Group], methods: Methods, comparison: Comparison, left_out: dict[str, int]
 ) -> Iterator[Group]:
     for group in groups:
-        first = group.reviews[: trial.first_reviews]
+        first = group.reviews[: comparison.first_reviews]
         unseen = methods.run.unseen(group.id, first) if methods.run else first
         if any(first) and not unseen:
             left_out["trained_on"] += 1
-        elif not knows_future(group, trial.first_reviews, trial.future_reviews):
+        elif not knows_future(group, comparison.first_reviews, comparison.future_reviews):
             left_out["too_few_reviews"] += 1
         else:
             yield group._replace(reviews=unseen)

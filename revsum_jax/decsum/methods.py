@@ -8,13 +8,13 @@ import numpy as np
 
 from revsum_jax.decsum import baselines
 from revsum_jax.decsum.bart import Bart
+from revsum_jax.decsum.decision import RunDecision
 from revsum_jax.decsum.document import Document, TextFunction
 from revsum_jax.decsum.search import search
+from revsum_jax.decsum.sentence_vectors import SentenceVectors
 from revsum_jax.decsum.settings import BART_MODEL, METHODS, SENTENCE_MODEL, Settings
 from revsum_jax.errors import UserError
-from revsum_jax.inference.decision import RunDecision
 from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.inference.sentence_vectors import SentenceVectors
 
 
 class Extract(NamedTuple):

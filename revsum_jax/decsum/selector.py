@@ -2,16 +2,16 @@
 
 import itertools
 import os
-import runpy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from revsum_jax.config.loading import run_file
+from revsum_jax.decsum.decision import RunDecision
 from revsum_jax.decsum.document import MIN_WORDS, Document, TextFunction, checked, read_documents
 from revsum_jax.decsum.methods import Extract, Methods
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
-from revsum_jax.inference.decision import RunDecision
 from revsum_jax.inference.inputs import Texts, as_records
 from revsum_jax.inference.loaded_run import LoadedRun
 
@@ -82,9 +82,7 @@ def open_decision(decision: str | os.PathLike[str] | Callable[[list[str]], Any])
     path, _, name = os.fspath(decision).rpartition(":")
     if not path.endswith(".py"):
         return RunDecision(LoadedRun(decision))
-    if not Path(path).is_file():
-        raise UserError(f"{path} does not exist.")
-    function = runpy.run_path(path).get(name)
+    function = run_file(Path(path)).get(name)
     if not callable(function):
         raise UserError(f"{path} defines no function {name}.")
     return checked(function)

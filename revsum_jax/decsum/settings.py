@@ -1,10 +1,10 @@
 """The budget of an extract, and what the search weighs. The defaults are the paper's."""
 
 import dataclasses
-from typing import Annotated
 
-from revsum_jax.config.fields import NonNegative, check_fields
-from revsum_jax.config.schema import Count
+from pydantic import NonNegativeFloat, PositiveInt
+
+from revsum_jax.config.fields import check_fields
 
 DEFAULT_WORDS = 50
 SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -14,12 +14,12 @@ METHODS = ("decsum", "random", "lead", "integrated_gradients", "attention", "pre
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    words: Count | None = None  # With neither budget, DEFAULT_WORDS.
-    sentences: Count | None = None
-    alpha: Annotated[float, NonNegative] = 1.0  # Faithfulness.
-    beta: Annotated[float, NonNegative] = 1.0  # Representativeness.
-    gamma: Annotated[float, NonNegative] = 1.0  # Redundancy.
-    beam_size: Count = 4
+    words: PositiveInt | None = None  # With neither budget, DEFAULT_WORDS.
+    sentences: PositiveInt | None = None
+    alpha: NonNegativeFloat = 1.0  # Faithfulness.
+    beta: NonNegativeFloat = 1.0  # Representativeness.
+    gamma: NonNegativeFloat = 1.0  # Redundancy.
+    beam_size: PositiveInt = 4
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from revsum_jax.decsum.selector import Selection
-from revsum_jax.pages import render
+from revsum_jax.system.pages import render
 
 _COLUMNS = 60  # Of the dot plot, whose axis runs from 0 to 1.
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from revsum_jax.data.arrays import encode_split, gather_batch
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import tokens_read
+from revsum_jax.corpus.arrays import encode_split, gather_batch
 from revsum_jax.errors import UserError
 from revsum_jax.inference.predictor import Predictor
+from revsum_jax.reading.records import Review
+from revsum_jax.tokens.vocabulary import tokens_read
 
 THRESHOLD = 50  # The paper shows the words that score this much or more.
 

@@ -1,25 +1,30 @@
 """`revsum export`: a run without its optimiser state, for use wherever the run would be."""
 
+import contextlib
 import json
-import os
+from collections.abc import Iterator
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from etils import epath
 
-from revsum_jax import __version__, storage
+from revsum_jax.batch import Batch, Tokens
 from revsum_jax.config import Config
-from revsum_jax.inference import withheld
 from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.inference.portable import portable_program
 from revsum_jax.inference.predictor import Predictor
-from revsum_jax.models.base import Classifier
-from revsum_jax.outputs import new_folder
-from revsum_jax.pages import render
+from revsum_jax.kernels.compute import Compute
+from revsum_jax.kernels.xla import scan
+from revsum_jax.layers.bilstm import PANELS
+from revsum_jax.runs import withheld
 from revsum_jax.runs.folder import RunFolder, write_json
 from revsum_jax.runs.weights import save_params
-
-Name = str | os.PathLike[str]
+from revsum_jax.system import storage
+from revsum_jax.system.outputs import new_folder
+from revsum_jax.system.pages import render
+from revsum_jax.system.storage import Name
+from revsum_jax.tasks.registry import BUILT_IN
+from revsum_jax.version import __version__
 
 
 def export_run(run: Name, destination: Name, *, with_program: bool = False) -> epath.Path:
@@ -29,7 +34,7 @@ def export_run(run: Name, destination: Name, *, with_program: bool = False) -> e
         manifest = withheld.from_manifest(loaded.manifest)
         results = _results(source, loaded)
         if with_program:
-            target.program.write_bytes(portable_program(Predictor(loaded)))
+            target.program.write_bytes(_portable_program(Predictor(loaded)))
         save_params(target, loaded.step, jax.device_get(loaded.variables["params"]))
         loaded.vocabulary.save(target.vocabulary)
         target.write_learned(loaded.learned)
@@ -60,8 +65,9 @@ def _model_card(run: LoadedRun, config: Config, results: dict[str, Any], with_pr
         "model_card.md",
         version=__version__,
         config=config,
-        rates=isinstance(run.model, Classifier),
-        summarizes=run.model.writes_summaries,
+        rates="rate" in run.task.uses,
+        summarizes="summarize" in run.task.uses,
+        built_in=config.model.name in BUILT_IN,
         vocabulary=run.vocabulary,
         parameters=sum(leaf.size for leaf in jax.tree.leaves(run.variables["params"])),
         step=run.step,
@@ -70,3 +76,44 @@ def _model_card(run: LoadedRun, config: Config, results: dict[str, Any], with_pr
         base_models=[name for name in sources if name and name != withheld.MARK],
         unchecked=not run.learned.complete,
     )
+
+
+def _portable_program(predictor: Predictor) -> bytes:
+    """A `jax.export` program that holds the weights, and runs without this package or Flax.
+
+    It maps (review ids, lengths, summary ids, lengths) to probabilities.
+    """
+    run, vocabulary = predictor.run, predictor.run.vocabulary
+    # The other back ends need their hardware or library, and the program is for any machine.
+    model = run.model.clone(
+        compute=Compute(scan.bilstm, jnp.dtype(run.manifest.config.runtime.precision))
+    )
+    variables = jax.device_get(
+        {name: tree for name, tree in run.variables.items() if name != PANELS}
+    )
+
+    def probabilities(*texts: jax.Array) -> jax.Array:
+        zeros = jnp.zeros_like(texts[1])
+        batch = Batch(Tokens(*texts[:2]), Tokens(*texts[2:]), labels=zeros, rows=zeros)
+        logs = model.apply(jax.tree.map(jnp.asarray, variables), batch, method="predict")
+        return jax.nn.softmax(jnp.asarray(logs) / predictor.temperature)
+
+    limit = [f"width <= {vocabulary.review_limit}"]
+    batch, width = jax.export.symbolic_shape("batch, width", constraints=limit)
+    shapes = [(batch, width), (batch,), (batch, vocabulary.summary_limit), (batch,)]
+    exporter = jax.export.export(jax.jit(probabilities), platforms=("cpu", "cuda", "tpu"))
+    with _without_source_locations():
+        exported = exporter(*(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes))
+    return bytes(exported.serialize())
+
+
+@contextlib.contextmanager
+def _without_source_locations() -> Iterator[None]:
+    """They would publish the paths that this package and its libraries are installed at."""
+    option = "jax_traceback_in_locations_limit"
+    before = jax.config.values[option]
+    jax.config.update(option, 0)
+    try:
+        yield
+    finally:
+        jax.config.update(option, before)

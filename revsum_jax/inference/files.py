@@ -7,34 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from revsum_jax import metrics
 from revsum_jax.batch import STARS
-from revsum_jax.calibration import CalibrationError
 from revsum_jax.config import DataConfig
-from revsum_jax.data.fingerprints import Learned, fingerprint
-from revsum_jax.data.readers import USUAL, Name, read_rows, usable_reviews
-from revsum_jax.data.records import Review, Row, Skipped
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import chunks
 from revsum_jax.inference.output import kept_columns
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.inference.summarizer import Summarizer
-from revsum_jax.models import model_class
-from revsum_jax.models.base import Classifier
-from revsum_jax.progress import progress
-from revsum_jax.rouge import summary_scores
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.reading.fingerprints import Learned, fingerprint
+from revsum_jax.reading.readers import USUAL, read_rows, usable_reviews
+from revsum_jax.reading.records import Review, Row, Skipped
+from revsum_jax.scoring import metrics
+from revsum_jax.scoring.calibration import CalibrationError
+from revsum_jax.scoring.rouge import summary_scores
+from revsum_jax.system.progress import progress
+from revsum_jax.system.storage import Name
 
 _CAUSES: dict[str | None, str] = {
     "invalid_json": "Each row must be a JSON object.",
     "invalid_text": "A review and a summary must be text.",
     "wrong_cell_count": "Text with a delimiter or a line break in it needs quotes around it.",
 }
-
-
-def only_summarizes(run: Name) -> bool:
-    kind = model_class(RunFolder(run).read_manifest().config.model.name)
-    return kind.writes_summaries and not issubclass(kind, Classifier)
 
 
 def every_row(path: Name, options: DataConfig = USUAL) -> Iterator[Row]:

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from revsum_jax.data.records import Review
-from revsum_jax.data.text import clean
 from revsum_jax.errors import UserError
+from revsum_jax.reading.records import Review
+from revsum_jax.reading.text import clean
 
 Item = TypeVar("Item")
 Texts = Iterable[str | None]

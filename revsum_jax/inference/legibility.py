@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from revsum_jax.data.arrays import Split, split_of
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.corpus.arrays import Split, split_of
+from revsum_jax.reading.records import Review
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 # A vocabulary knows a script if that has this share of its letters, or this many. An English one
 # has a few Cyrillic letters too, and no use for them.

@@ -9,35 +9,44 @@ from typing import Any
 import jax
 
 from revsum_jax.batch import Batch
-from revsum_jax.cache import cache_key
-from revsum_jax.config import Config, RuntimeConfig
 from revsum_jax.config.fields import with_overrides
-from revsum_jax.data.arrays import encode_split
-from revsum_jax.data.fingerprints import Learned
-from revsum_jax.data.plan import Shapes, empty_batches
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.corpus.arrays import encode_split
+from revsum_jax.corpus.plan import Shapes, empty_batches
 from revsum_jax.errors import UserError
 from revsum_jax.inference.legibility import Reader
+from revsum_jax.kernels.compute import compute_for
+from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
-from revsum_jax.models import Tree, build_model, initial_params, model_class
-from revsum_jax.models.compute import compute_for, resolve_runtime
-from revsum_jax.models.regressors import Regressor
-from revsum_jax.runs.checksums import checksum
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.models.base import initial_params
+from revsum_jax.reading.fingerprints import Learned
+from revsum_jax.reading.records import Review
+from revsum_jax.runs.folder import RunFolder, checksum
 from revsum_jax.runs.weights import load_params
+from revsum_jax.system.cache import cache_key
+from revsum_jax.system.storage import Name
+from revsum_jax.tasks.registry import build_model, runtime_for, task_for
+from revsum_jax.tasks.task import Use
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 _MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
+# What another kind of run lacks, a config that trains this kind, and where it is used.
+_USES: dict[Use, tuple[str, str, str]] = {
+    "rate": ("gives no ratings of single reviews", "music", "`revsum predict`"),
+    "summarize": ("writes no summaries", "summarizer", "`revsum summarize` and --summarizer"),
+    "decide": ("not a decision function", "decsum_yelp", "`revsum decsum`"),
+    "extract": ("not an extractor", "extractor", "--extractor"),
+}
 
 
 class LoadedRun:
-    def __init__(self, run: str | os.PathLike[str], batch_size: int | None = None) -> None:
+    def __init__(self, run: Name, batch_size: int | None = None) -> None:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be 1 or more, not {batch_size}.")
-        folder = RunFolder(run)
-        self.name, self.manifest = os.fspath(run), folder.read_manifest()
+        self.name, self.folder = os.fspath(run), RunFolder(run)
+        self.manifest = self.folder.read_manifest()
         config = self.manifest.config
-        self.vocabulary = vocabulary = Vocabulary.load(folder.vocabulary)
+        self.task = task_for(config)
+        self.vocabulary = vocabulary = Vocabulary.load(self.folder.vocabulary)
         by_tokens = vocabulary.architecture and not batch_size
         batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
         if by_tokens:  # A transformer's activations soon outgrow a CPU's cache.
@@ -45,19 +54,24 @@ class LoadedRun:
         else:
             self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
         config = with_overrides(config, {"train.batch_size": batch_size, "train.microbatches": 1})
-        self.model, frozen = build_model(
-            config.model,
-            vocabulary.tokenizer.vocab_size,
-            vocabulary.vectors,
-            compute_for(_runtime_here(config)),
-            vocabulary.architecture,
-        )
+        # The best that this machine has, whatever the run was trained on.
+        best = {"runtime.lstm": "auto", "runtime.precision": self.task.precision_in_use()}
+        runtime = runtime_for(with_overrides(config, best), jax.local_devices()[0])
+        self.model, frozen = build_model(config.model, vocabulary, compute_for(runtime))
         self.shapes = self.shapes._replace(one_width=self.model.padding_is_free)
         like = jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))
-        self.step, params = load_params(folder, like)
+        self.step, params = load_params(self.folder, like)
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
         lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
         self.variables |= lay_out(self.variables["params"])
+
+    def require(self, use: Use) -> None:
+        if use not in self.task.uses:
+            (lack, config, _), (*_, own) = _USES[use], _USES[self.task.uses[0]]
+            raise UserError(
+                f"{self.name} is a {self.model.config.name} model for {own}, and {lack}. "
+                f"`revsum train --config {config}` trains one for this."
+            )
 
     @functools.cached_property
     def reader(self) -> Reader:
@@ -65,7 +79,7 @@ class LoadedRun:
 
     @functools.cached_property
     def learned(self) -> Learned:
-        return RunFolder(self.name).read_learned()
+        return self.folder.read_learned()
 
     def compiled(self, method: str, *, every_device: bool = False) -> Callable[[Batch], Any]:
         """One of the model's methods, compiled once for each shape of batch.
@@ -92,12 +106,3 @@ class LoadedRun:
         """Changes whenever the outputs would, wherever the folder is."""
         weights = checksum(jax.device_get(self.variables["params"]))
         return cache_key([weights, self.vocabulary.digest(), self.model.config.beam_size])
-
-
-def _runtime_here(config: Config) -> RuntimeConfig:
-    """The best that this machine has, whatever the run was trained on."""
-    # DecSum takes the logarithm of tiny differences between a regressor's answers.
-    exact = issubclass(model_class(config.model.name), Regressor)
-    precision = "float32" if exact and config.runtime.precision == "float32" else "auto"
-    best = with_overrides(config, {"runtime.lstm": "auto", "runtime.precision": precision})
-    return resolve_runtime(best, jax.local_devices()[0])

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from revsum_jax.batch import STARS
-from revsum_jax.data.columns import listing, matching
-from revsum_jax.data.records import Row
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import chunks
-from revsum_jax.metrics import Prediction
-from revsum_jax.outputs import OutputFile
-from revsum_jax.spreadsheets import inert
+from revsum_jax.reading.columns import listing, matching
+from revsum_jax.reading.records import Row
+from revsum_jax.scoring.metrics import Prediction
+from revsum_jax.system.outputs import OutputFile
+from revsum_jax.system.spreadsheets import inert
 
 Answer = Mapping[str, Any]
 

@@ -3,21 +3,21 @@
 import functools
 import logging
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
 
-from revsum_jax import metrics
-from revsum_jax.calibration import with_temperature
-from revsum_jax.data.fingerprints import Learned
-from revsum_jax.data.plan import predict_split
-from revsum_jax.data.records import Review
+from revsum_jax.corpus.plan import predict_split
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import Texts, as_records, chunks
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.summarizer import Summarizer
-from revsum_jax.metrics import Prediction
-from revsum_jax.models.base import Classifier
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.models.classifier import Classifier
+from revsum_jax.reading.fingerprints import Learned
+from revsum_jax.reading.records import Review
+from revsum_jax.scoring import metrics
+from revsum_jax.scoring.calibration import with_temperature
+from revsum_jax.scoring.metrics import Prediction
 
 logger = logging.getLogger(__name__)
 
@@ -28,12 +28,7 @@ class Predictor:
     def __init__(
         self, run: LoadedRun, summarizer: Summarizer | None = None, *, replace: bool = False
     ) -> None:
-        if not isinstance(run.model, Classifier):
-            use = "summarize` or as a --summarizer" if run.model.writes_summaries else "decsum`"
-            raise UserError(
-                f"{run.name} is a {run.model.config.name} model and gives no ratings of single "
-                f"reviews. Use it with `revsum {use}."
-            )
+        run.require("rate")
         if replace and not summarizer:
             raise UserError("Replacing the summaries takes a --summarizer.")
         if (learned_from := run.manifest.config.data.summarizer) and not summarizer:
@@ -44,7 +39,7 @@ class Predictor:
                 learned_from,
             )
         self.run, self._summarizer, self._replace = run, summarizer, replace
-        self._needs_summary = run.model.rates_the_summary
+        self._needs_summary = cast(Classifier, run.model).rates_the_summary
         self._forward, self.temperature = run.compiled("predict"), _temperature(run)
         self._warm_up = functools.cache(functools.partial(run.warm_up, self._forward))
 
@@ -112,9 +107,8 @@ class Predictor:
 def _temperature(run: LoadedRun) -> float:
     if not run.manifest.config.train.calibrate:
         return 1.0
-    folder = RunFolder(run.name)
-    if not folder.calibration.exists():
+    if not run.folder.calibration.exists():
         logger.warning("%s hasn't finished, so its probabilities aren't calibrated yet.", run.name)
         return 1.0
-    [temperature] = folder.read_calibration("temperature")
+    [temperature] = run.folder.read_calibration("temperature")
     return temperature

@@ -3,23 +3,18 @@
 import functools
 from collections.abc import Iterable, Iterator
 
-from revsum_jax.data.plan import predict_split
-from revsum_jax.data.records import Review
-from revsum_jax.data.tokenizers import SubwordTokenizer
-from revsum_jax.errors import UserError
+from revsum_jax.corpus.plan import predict_split
 from revsum_jax.inference.inputs import Texts, as_records, chunks
 from revsum_jax.inference.loaded_run import LoadedRun
+from revsum_jax.reading.records import Review
+from revsum_jax.tokens.tokenizers import SubwordTokenizer
 
 
 class Summarizer:
     """Made by `revsum_jax.load_summarizer`. `summarize` is its public method."""
 
     def __init__(self, run: LoadedRun) -> None:
-        if not run.model.writes_summaries:
-            raise UserError(
-                f"{run.name} is a {run.model.config.name} model, which writes no summaries. "
-                "`revsum train --config summarizer` trains one that does."
-            )
+        run.require("summarize")
         assert isinstance(run.vocabulary.tokenizer, SubwordTokenizer)
         self.run, self._tokenizer = run, run.vocabulary.tokenizer
         self._forward = run.compiled("summarize")

@@ -1,15 +1,27 @@
-"""The bidirectional LSTM as pure functions: one signature, one file per back end."""
+"""The bidirectional LSTM as pure functions: one signature, and a folder for each platform."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 
-from revsum_jax.kernels import cudnn, fused, fused_gpu, fused_tpu, reference, scan
+from revsum_jax.kernels import fused, reference
 from revsum_jax.kernels.cpu import library
 from revsum_jax.kernels.cpu import lstm as native
 from revsum_jax.kernels.cpu.packed import Packed
-from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights, States
+from revsum_jax.kernels.gpu import cudnn
+from revsum_jax.kernels.gpu import lstm as fused_gpu
+from revsum_jax.kernels.interface import (
+    BiLSTMFunction,
+    Inputs,
+    Lengths,
+    Lookup,
+    LSTMWeights,
+    Rows,
+    States,
+)
+from revsum_jax.kernels.tpu import lstm as fused_tpu
+from revsum_jax.kernels.xla import scan
 
 
 class Backend(NamedTuple):
@@ -50,7 +62,9 @@ __all__ = [
     "BiLSTMFunction",
     "Inputs",
     "LSTMWeights",
+    "Lengths",
     "Lookup",
     "Packed",
+    "Rows",
     "States",
 ]

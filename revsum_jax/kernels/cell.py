@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 
 class Gates(NamedTuple):
@@ -13,8 +14,8 @@ class Gates(NamedTuple):
     output: jax.Array
 
 
-def activate(sums: jax.Array) -> Gates:
-    """From [batch, 4 * hidden]. As sigmoid(x) = (1 + tanh(x / 2)) / 2, one tanh serves all four."""
+def activate(sums: Float[Array, "batch gates"]) -> Gates:
+    """As sigmoid(x) = (1 + tanh(x / 2)) / 2, one tanh serves all four."""
     scale = jnp.repeat(jnp.array([0.5, 0.5, 1, 0.5]), sums.shape[-1] // 4)
     return Gates(*jnp.split(jnp.tanh(sums * scale) * scale + (1 - scale), 4, axis=-1))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float, Int
 
 
 class Mask(NamedTuple):
@@ -13,8 +14,7 @@ class Mask(NamedTuple):
     scale: jax.Array  # float32[], for the values that are kept.
 
     @classmethod
-    def draw(cls, key: jax.Array, rows: jax.Array, rate: float) -> "Mask":
-        """For int32[batch] row indices."""
+    def draw(cls, key: jax.Array, rows: Int[Array, " batch"], rate: float) -> "Mask":
         seeds = _hash(jax.random.bits(key, dtype=jnp.uint32), rows.astype(jnp.uint32))
         return cls(seeds, jnp.asarray(np.uint32(int(rate * 2**32))), jnp.float32(1 / (1 - rate)))
 
@@ -23,8 +23,9 @@ class Mask(NamedTuple):
         return cls(jnp.zeros(batch, jnp.uint32), jnp.uint32(0), jnp.float32(1))
 
 
-def dropped(states: jax.Array, mask: Mask) -> jax.Array:
-    """Applies the mask to float32[time, batch, features]."""
+def dropped(
+    states: Float[Array, "time batch features"], mask: Mask
+) -> Float[Array, "time batch features"]:
     time, _, features = states.shape
     token_seeds = _hash(mask.seeds, jnp.arange(time, dtype=jnp.uint32)[:, None])
     draws = _hash(token_seeds[..., None], jnp.arange(features, dtype=jnp.uint32))

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 
+from revsum_jax.kernels import Lengths, States
 from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
-from revsum_jax.kernels.products import affine_gradients, product
+from revsum_jax.kernels.xla.products import affine_gradients, product
 
 Ref = Any  # A kernel's view of an array or a barrier.
 
@@ -36,7 +37,7 @@ def unmet_need(hidden: int, precision: str) -> str | None:
     return None if precision == "bfloat16" else f"bfloat16 precision, not {precision}"
 
 
-def bilstm(loop: TimeLoop, inputs: Inputs, lengths: jax.Array, weights: LSTMWeights) -> jax.Array:
+def bilstm(loop: TimeLoop, inputs: Inputs, lengths: Lengths, weights: LSTMWeights) -> States:
     """See `BiLSTMFunction`."""
     time, batch, _ = inputs.shape
     real = (jnp.arange(time)[:, None] < lengths)[..., None]

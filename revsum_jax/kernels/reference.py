@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+from revsum_jax.kernels import Lengths, States
 from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
 
 
-def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:
+def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:
     """See `BiLSTMFunction`. Works in full float32 whatever `dtype` says."""
     del dtype
     forward_weights, backward_weights = zip(*weights, strict=True)

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
-from revsum_jax.kernels import Packed, States
+from revsum_jax.errors import UserError
+from revsum_jax.kernels import Lengths, Packed, Rows, States
 from revsum_jax.kernels.cpu.attention import Sublayer, attend
 from revsum_jax.kernels.dropout import Mask
 from revsum_jax.kernels.interface import as_array
@@ -15,6 +16,11 @@ from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.masking import softmax_over_time
 
 _EPSILON = 1e-12
+
+
+def check_heads(heads: int, features: int, source: str) -> None:
+    if features % heads:
+        raise UserError(f"model.heads ({heads}) must divide {source} ({features}).")
 
 
 class AttentionInference(nn.Module):
@@ -33,50 +39,54 @@ class AttentionInference(nn.Module):
     def __call__(
         self,
         states: States,
-        lengths: jax.Array,
-        guide: jax.Array,
-        rows: jax.Array,
+        lengths: Lengths,
+        guide: Float[Array, "batch features"],
+        rows: Rows,
         *,
         train: bool,
-    ) -> tuple[States, jax.Array]:
-        """Refines float32[time, batch, width] states by a float32[batch, width] guide.
-
-        Returns the new states, and the float32[time, batch, heads] attention.
-        """
-        _, batch, width = states.shape
-        chex.assert_shape(guide, (batch, width))
-        head_width = width // self.heads
+    ) -> tuple[States, Float[Array, "time batch heads"]]:
+        """The refined states, and the attention."""
+        features = states.shape[-1]
+        head_size = features // self.heads
         initializer = nn.initializers.lecun_normal(in_axis=0, out_axis=(1, 2))
         query_weights, key_weights, value_weights = (
-            self.param(name, initializer, (width, self.heads, head_width))
+            self.param(name, initializer, (features, self.heads, head_size))
             for name in ("query", "key", "value")
         )
 
         # Equation 3. (H Wq)(h Wk)' = H (Wq (h Wk)'), which saves projecting every token.
-        keys = jnp.einsum("bw,whd->bhd", guide, key_weights)
-        values = jnp.einsum("bw,whd->bhd", guide, value_weights)
-        probes = jnp.einsum("whd,bhd->bhw", query_weights, keys)
+        keys = jnp.einsum("bf,fhd->bhd", guide, key_weights)
+        values = jnp.einsum("bf,fhd->bhd", guide, value_weights)
+        probes = jnp.einsum("fhd,bhd->bhf", query_weights, keys)
         if isinstance(states, Packed) and self.residual == "states":
-            return self._natively(states, probes * head_width**-0.5, values, rows, train=train)
+            return self._natively(states, probes * head_size**-0.5, values, rows, train=train)
         states = as_array(states)
-        scores = jnp.einsum("tbw,bhw->tbh", states, probes) * head_width**-0.5
+        scores = jnp.einsum("tbf,bhf->tbh", states, probes) * head_size**-0.5
         attention = softmax_over_time(scores, lengths)
         heads = jnp.einsum("tbh,bhd->tbhd", attention, values).reshape(states.shape)
 
         # Equation 4.
         if self.residual == "query":
-            states = states @ query_weights.reshape(width, width)
+            states = states @ query_weights.reshape(features, features)
         heads = RowDropout(self.dropout, name="dropout")(heads, rows, train=train)
         norm = nn.LayerNorm(epsilon=_EPSILON, use_fast_variance=False, name="norm")
         return norm(states + heads), attention
 
     @nn.nowrap
     def _natively(
-        self, states: Packed, probes: jax.Array, values: jax.Array, rows: jax.Array, *, train: bool
-    ) -> tuple[Packed, jax.Array]:
+        self,
+        states: Packed,
+        probes: Float[Array, "batch heads features"],
+        values: Float[Array, "batch heads head_size"],
+        rows: Rows,
+        *,
+        train: bool,
+    ) -> tuple[Packed, Float[Array, "time batch heads"]]:
         """The rest of `__call__` as one kernel, with the same parameters and mask."""
-        _, batch, width = states.shape
-        sublayer = Sublayer(probes, values.reshape(batch, width), *_NormWeights(name="norm")(width))
+        _, batch, features = states.shape
+        sublayer = Sublayer(
+            probes, values.reshape(batch, features), *_NormWeights(name="norm")(features)
+        )
         mask = RowDropout(self.dropout, name="dropout").mask(rows, train=train)
         refined, attention = attend(states, sublayer, _EPSILON, mask or Mask.keeping_all(batch))
         return refined, attention.padded()
@@ -86,6 +96,6 @@ class _NormWeights(nn.Module):
     """Declares what `nn.LayerNorm` does."""
 
     @nn.compact
-    def __call__(self, width: int) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, features: int) -> tuple[jax.Array, jax.Array]:
         ones, zeros = nn.initializers.ones, nn.initializers.zeros
-        return self.param("scale", ones, (width,)), self.param("bias", zeros, (width,))
+        return self.param("scale", ones, (features,)), self.param("bias", zeros, (features,))

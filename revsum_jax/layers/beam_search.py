@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
 
 from revsum_jax.batch import END_ID, START_ID
 from revsum_jax.layers.decoding import Decoder
@@ -11,21 +12,23 @@ from revsum_jax.layers.decoding import Decoder
 
 class _Search(NamedTuple):
     position: jax.Array
-    going: jax.Array  # bool[batch]
+    going: Bool[Array, " batch"]
     # The open hypotheses, likeliest first.
     carry: Any  # [batch, beams, ...]
-    ids: jax.Array  # int32[batch, beams, limit + 2]: the start token, the text, then end tokens.
-    totals: jax.Array  # float32[batch, beams], summed log-probabilities.
+    ids: Int[Array, "batch beams limit+2"]  # The start token, the text, then end tokens.
+    totals: Float[Array, "batch beams"]  # Summed log-probabilities.
     # The best one that has ended.
-    best_ids: jax.Array  # int32[batch, limit + 2]
-    best_mean: jax.Array  # float32[batch]
+    best_ids: Int[Array, "batch limit+2"]
+    best_mean: Float[Array, " batch"]
 
 
-def beam_search(decoder: Decoder, beams: int, limit: int, wanted: jax.Array) -> jax.Array:
-    """int32[batch, limit]: each row's summary of highest mean log-probability, then end tokens.
+def beam_search(
+    decoder: Decoder, beams: int, limit: int, wanted: Bool[Array, " batch"]
+) -> Int[Array, "batch limit"]:
+    """Each row's summary of highest mean log-probability, then end tokens.
 
     A row stops once no open hypothesis has a better mean so far, so its result doesn't depend on
-    how long the others go on. A row that bool[batch] `wanted` leaves out stays empty.
+    how long the others go on. A row that `wanted` leaves out stays empty.
     """
     batch = len(wanted)
     rows = jnp.arange(batch)[:, None]

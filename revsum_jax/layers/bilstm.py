@@ -1,29 +1,16 @@
 """The sequence encoder (equation 1): the weights, handed to an LSTM back end."""
 
-import dataclasses
 from typing import Any
 
 import flax.linen as nn
 import jax
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jax.typing import DTypeLike
 
-from revsum_jax.kernels import BiLSTMFunction, Inputs, LSTMWeights, States
+from revsum_jax.kernels import Inputs, Lengths, LSTMWeights, States
+from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.cpu import lstm as native
 
 PANELS = "panels"  # The collection that `panels_for` makes.
-
-
-@dataclasses.dataclass(frozen=True)
-class Compute:
-    """How a model's arithmetic is done. Its parameters are the same under every choice."""
-
-    lstm: BiLSTMFunction
-    dtype: DTypeLike
-
-    @property
-    def is_native(self) -> bool:
-        return self.lstm is native.bilstm
 
 
 class BiLSTM(nn.Module):
@@ -31,8 +18,8 @@ class BiLSTM(nn.Module):
     compute: Compute
 
     @nn.compact
-    def __call__(self, inputs: Inputs, lengths: jax.Array) -> States:
-        """[time, batch, features] to [time, batch, 2 * hidden_size], zero on padding."""
+    def __call__(self, inputs: Inputs, lengths: Lengths) -> States:
+        """States of 2 * hidden features, zero on padding."""
         gates = 4 * self.hidden_size
         bound = self.hidden_size**-0.5  # As the authors' PyTorch LSTM starts.
 

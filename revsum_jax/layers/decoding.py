@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
 
 from revsum_jax.batch import END_ID, PADDING_ID, START_ID, UNKNOWN_ID, Tokens
+from revsum_jax.kernels import Lengths
 from revsum_jax.kernels.cell import activate, next_state
 from revsum_jax.kernels.interface import Lookup, as_array
 from revsum_jax.layers.linear import Linear
@@ -14,8 +16,8 @@ from revsum_jax.layers.masking import masked_softmax
 
 
 class LSTMState(NamedTuple):
-    hidden: jax.Array
-    cell: jax.Array
+    hidden: Float[Array, "batch hidden"]
+    cell: Float[Array, "batch hidden"]
 
     def advance(self, weights: Linear, *inputs: jax.Array) -> "LSTMState":
         gates = activate(weights(*inputs, self.hidden))
@@ -25,24 +27,27 @@ class LSTMState(NamedTuple):
 class Memory(NamedTuple):
     """The review's states, batch-major: a decoder reads all of one review's at every step."""
 
-    states: jax.Array  # float32[batch, time, features]
-    real: jax.Array  # bool[batch, time]
+    states: Float[Array, "batch time features"]
+    real: Bool[Array, "batch time"]
 
     @classmethod
-    def of(cls, states: jax.Array, lengths: jax.Array) -> "Memory":
+    def of(cls, states: Float[Array, "time batch features"], lengths: Lengths) -> "Memory":
         return cls(states.swapaxes(0, 1), jnp.arange(states.shape[0]) < lengths[:, None])
 
-    def match(self, query: jax.Array) -> jax.Array:
-        """float32[batch, time]: each state's product with a [batch, features] query."""
+    def match(self, query: Float[Array, "batch features"]) -> Float[Array, "batch time"]:
         return jnp.einsum("btf,bf->bt", self.states, query)
 
-    def read(self, scores: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The [batch, features] context and the [batch, time] attention that it comes from."""
+    def read(
+        self, scores: Float[Array, "batch time"]
+    ) -> tuple[Float[Array, "batch features"], Float[Array, "batch time"]]:
+        """The context, and the attention that it comes from."""
         attention = masked_softmax(scores, self.real)
         return jnp.einsum("bt,btf->bf", attention, self.states), attention
 
 
-def last_states(states: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array]:
+def last_states(
+    states: Float[Array, "time batch features"], lengths: Lengths
+) -> tuple[Float[Array, "batch hidden"], Float[Array, "batch hidden"]]:
     """Where a BiLSTM's forward and backward passes end. An empty text gives zeros."""
     forward, backward = jnp.split(states, 2, axis=-1)
     return forward[jnp.maximum(lengths - 1, 0), jnp.arange(lengths.shape[0])], backward[0]
@@ -51,8 +56,8 @@ def last_states(states: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.A
 class Targets(NamedTuple):
     """What a decoder should write: each summary, then the end token."""
 
-    ids: jax.Array  # int32[width + 1, batch]
-    real: jax.Array  # bool[width + 1, batch]. A missing summary teaches nothing, so is all false.
+    ids: Int[Array, "time batch"]
+    real: Bool[Array, "time batch"]  # A missing summary teaches nothing, so is all false.
 
     @classmethod
     def of(cls, summary: Tokens) -> "Targets":
@@ -61,8 +66,7 @@ class Targets(NamedTuple):
         real = (steps <= summary.lengths) & (summary.lengths > 0)
         return cls(jnp.where(steps < summary.lengths, ids, END_ID), real)
 
-    def mean(self, values: jax.Array) -> jax.Array:
-        """[width + 1, batch] to [batch]."""
+    def mean(self, values: Float[Array, "time batch"]) -> Float[Array, " batch"]:
         return values.sum(axis=0, where=self.real) / jnp.maximum(self.real.sum(axis=0), 1)
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 import flax.linen as nn
 import jax
 
-from revsum_jax.kernels import Packed
+from revsum_jax.kernels import Packed, Rows
 from revsum_jax.kernels.dropout import Mask, dropped
 
 Form = TypeVar("Form", bound=jax.Array | Packed)
@@ -19,8 +19,7 @@ class RowDropout(nn.Module):
 
     rate: float
 
-    def __call__(self, states: Form, rows: jax.Array, *, train: bool) -> Form:
-        """Drops from float32[time, batch, features], given int32[batch] row indices."""
+    def __call__(self, states: Form, rows: Rows, *, train: bool) -> Form:
         mask = self.mask(rows, train=train)
         if mask is None:
             return states
@@ -28,5 +27,5 @@ class RowDropout(nn.Module):
             Form, states.dropped(mask) if isinstance(states, Packed) else dropped(states, mask)
         )
 
-    def mask(self, rows: jax.Array, *, train: bool) -> Mask | None:
+    def mask(self, rows: Rows, *, train: bool) -> Mask | None:
         return Mask.draw(self.make_rng("dropout"), rows, self.rate) if train and self.rate else None

@@ -1,8 +1,8 @@
 """The token table: learned from scratch, started from pretrained vectors, or frozen."""
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Int
 
 from revsum_jax.kernels import Lookup
 
@@ -22,6 +22,5 @@ class Embedding(nn.Module):
         else:
             self.table = self.param("table", nn.initializers.normal(0.1), shape)
 
-    def __call__(self, ids: jax.Array) -> Lookup:
-        """int32[batch, time] to what stands for float32[time, batch, features]."""
+    def __call__(self, ids: Int[Array, "batch time"]) -> Lookup:
         return Lookup(self.table, ids.T)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 
 class Linear(NamedTuple):
-    kernel: jax.Array  # float32[inputs, outputs]
+    kernel: Float[Array, "inputs outputs"]
     bias: jax.Array | float
 
     def __call__(self, *inputs: jax.Array) -> jax.Array:

@@ -2,20 +2,22 @@
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
 
-from revsum_jax.kernels import Packed, States
+from revsum_jax.kernels import Lengths, Packed, States
 
 # Stands for log 0. With -inf, a row of nothing but padding would give NaN.
 IMPOSSIBLE = -1e30
 
 
-def real_positions(states: jax.Array, lengths: jax.Array) -> jax.Array:
-    """bool[time, batch, 1], false on padding."""
+def real_positions(
+    states: Float[Array, "time batch features"], lengths: Lengths
+) -> Bool[Array, "time batch 1"]:
+    """False on padding."""
     return (jnp.arange(states.shape[0])[:, None] < lengths)[..., None]
 
 
-def sum_pool(states: States, lengths: jax.Array) -> jax.Array:
-    """[time, batch, features] to [batch, features]."""
+def sum_pool(states: States, lengths: Lengths) -> Float[Array, "batch features"]:
     if isinstance(states, Packed):
         return states.sum_over_time()
     real_states = jnp.where(real_positions(states, lengths), states, 0).reshape(states.shape[0], -1)
@@ -24,19 +26,21 @@ def sum_pool(states: States, lengths: jax.Array) -> jax.Array:
     return total.reshape(states.shape[1:])
 
 
-def average_pool(states: States, lengths: jax.Array) -> jax.Array:
-    """[time, batch, features] to [batch, features]. An empty text gives zeros."""
+def average_pool(states: States, lengths: Lengths) -> Float[Array, "batch features"]:
+    """An empty text gives zeros."""
     return average_pool_together((states, lengths))
 
 
-def average_pool_together(*sequences: tuple[States, jax.Array]) -> jax.Array:
+def average_pool_together(*sequences: tuple[States, Lengths]) -> Float[Array, "batch features"]:
     """The average of several (states, lengths), as if they were joined along time."""
     total = sum(sum_pool(states, lengths) for states, lengths in sequences)
     return total / jnp.maximum(sum(lengths for _, lengths in sequences), 1)[:, None]
 
 
-def max_pool(states: jax.Array, lengths: jax.Array) -> jax.Array:
-    """[time, batch, features] from -1 to 1, to [batch, features]. An empty text gives -1."""
+def max_pool(
+    states: Float[Array, "time batch features"], lengths: Lengths
+) -> Float[Array, "batch features"]:
+    """Of states from -1 to 1. An empty text gives -1."""
     return jnp.where(real_positions(states, lengths), states, -1).max(axis=0)
 
 
@@ -45,6 +49,7 @@ def masked_softmax(scores: jax.Array, real: jax.Array, axis: int = -1) -> jax.Ar
     return jnp.where(real, jax.nn.softmax(jnp.where(real, scores, IMPOSSIBLE), axis), 0)
 
 
-def softmax_over_time(scores: jax.Array, lengths: jax.Array) -> jax.Array:
-    """Normalises [time, batch, heads] over each text's tokens."""
+def softmax_over_time(
+    scores: Float[Array, "time batch heads"], lengths: Lengths
+) -> Float[Array, "time batch heads"]:
     return masked_softmax(scores, real_positions(scores, lengths), axis=0)

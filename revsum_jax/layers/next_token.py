@@ -5,8 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
 
-from revsum_jax.kernels.products import as_matrix, product
+from revsum_jax.kernels.xla.products import as_matrix, product
 from revsum_jax.layers.linear import Linear
 
 _CHUNK_TOKENS = 256
@@ -16,13 +17,17 @@ class NextToken(NamedTuple):
     weights: Linear
     dtype: DTypeLike  # Of the product's operands.
 
-    def logits(self, states: jax.Array) -> jax.Array:
-        """[..., features] to float32[..., vocabulary]."""
+    def logits(self, states: Float[Array, "*rows features"]) -> Float[Array, "*rows vocabulary"]:
         kernel, bias = self.weights
         return product(states.astype(self.dtype), kernel.astype(self.dtype)) + bias
 
-    def log_probability(self, states: jax.Array, ids: jax.Array, real: jax.Array) -> jax.Array:
-        """Of the int32[time, batch] `ids`, given [time, batch, features]. Zero unless `real`."""
+    def log_probability(
+        self,
+        states: Float[Array, "time batch features"],
+        ids: Int[Array, "time batch"],
+        real: Bool[Array, "time batch"],
+    ) -> Float[Array, "time batch"]:
+        """Of the `ids`, and zero unless `real`."""
         on_cpu = self._of_all if jax.export.is_symbolic_dim(ids.size) else self._of_real
         flat = jax.lax.platform_dependent(
             as_matrix(states), ids.ravel(), real.ravel(), cpu=on_cpu, default=self._of_all

@@ -1,17 +1,53 @@
 """The encoder of BERT, RoBERTa and Longformer, time-major like the BiLSTM."""
 
+import dataclasses
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
+from jaxtyping import Array, Float
 
 from revsum_jax.batch import Tokens
-from revsum_jax.kernels.affine import affine
+from revsum_jax.kernels import Lengths, Rows
+from revsum_jax.kernels.xla.affine import affine
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.masking import real_positions
 from revsum_jax.layers.windowed_attention import attend, attend_nearby
-from revsum_jax.pretrained.architecture import Architecture
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """All that is needed to build an encoder again without its checkpoint."""
+
+    vocab_size: int
+    features: int
+    inner_features: int
+    layers: int
+    heads: int
+    positions: int  # The longest input, with its start and end tokens.
+    token_types: int
+    epsilon: float
+    start_id: int
+    end_id: int
+    # For each layer, how far a token sees to either side. Empty for full attention.
+    reach: tuple[int, ...] = ()
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Architecture":
+        renamed = {name.replace("width", "features"): value for name, value in fields.items()}
+        return dataclasses.replace(cls(**renamed), reach=tuple(fields["reach"]))
+
+    def as_json(self) -> dict[str, Any]:
+        """Under the names that run folders have always stored."""
+        return {name.replace("features", "width"): value for name, value in vars(self).items()}
+
+    def as_longformer(self, positions: int, window: int | None) -> "Architecture":
+        """Without a `window`, a Longformer keeps its own, and the others take the usual 512."""
+        reach = self.reach if self.reach and not window else ((window or 512) // 2,) * self.layers
+        return dataclasses.replace(self, positions=positions, reach=reach)
 
 
 def with_ends(text: Tokens, architecture: Architecture) -> Tokens:
@@ -31,16 +67,20 @@ class Block(nn.Module):
 
     @nn.compact
     def __call__(
-        self, states: jax.Array, reach: jax.Array, lengths: jax.Array, rows: jax.Array
-    ) -> tuple[jax.Array, jax.Array]:
-        """The next states, and the first token's [time, batch, heads] attention."""
+        self,
+        states: Float[Array, "time batch features"],
+        reach: jax.Array,
+        lengths: Lengths,
+        rows: Rows,
+    ) -> tuple[Float[Array, "time batch features"], Float[Array, "time batch heads"]]:
+        """The next states, and the first token's attention."""
         sizes = self.architecture
 
-        def dense(name: str, inputs: jax.Array, width: int = sizes.width) -> jax.Array:
-            return affine(self.dtype, inputs, *linear(name, inputs.shape[-1], width))
+        def dense(name: str, inputs: jax.Array, features: int = sizes.features) -> jax.Array:
+            return affine(self.dtype, inputs, *linear(name, inputs.shape[-1], features))
 
         def heads(prefix: str, asking: jax.Array) -> list[jax.Array]:
-            query = dense(f"{prefix}query", asking) * (sizes.width // sizes.heads) ** -0.5
+            query = dense(f"{prefix}query", asking) * (sizes.features // sizes.heads) ** -0.5
             parts = (query, dense(f"{prefix}key", states), dense(f"{prefix}value", states))
             return [x.reshape(*x.shape[:2], sizes.heads, -1).astype(self.dtype) for x in parts]
 
@@ -61,7 +101,7 @@ class Block(nn.Module):
             attended, weights = attend(query, key, value, real)
 
         states = residual("attention", states, dense("merge", attended.reshape(states.shape)))
-        inner = _gelu(dense("widen", states, sizes.inner_width))
+        inner = _gelu(dense("widen", states, sizes.inner_features))
         states = residual("output", states, dense("narrow", inner))
         return states, weights[:, :, 0].transpose(2, 0, 1)
 
@@ -74,20 +114,20 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(
         self,
-        embedded: jax.Array,
-        lengths: jax.Array,
-        rows: jax.Array,
-        first_lengths: jax.Array | None = None,
+        embedded: Float[Array, "time batch features"],
+        lengths: Lengths,
+        rows: Rows,
+        first_lengths: Lengths | None = None,
         *,
         train: bool,
-    ) -> tuple[jax.Array, jax.Array]:
-        """From [time, batch, width] to as many states, and the last block's attention.
+    ) -> tuple[Float[Array, "time batch features"], Float[Array, "time batch heads"]]:
+        """The states, and the last block's attention.
 
         In a pair of texts, the second starts after `first_lengths` tokens.
         """
         sizes, start = self.architecture, nn.initializers.normal(0.02)
-        positions = self.param("positions", start, (sizes.positions, sizes.width))
-        token_types = self.param("token_types", start, (sizes.token_types, sizes.width))
+        positions = self.param("positions", start, (sizes.positions, sizes.features))
+        token_types = self.param("token_types", start, (sizes.token_types, sizes.features))
         types = token_types[0]
         if first_lengths is not None and sizes.token_types > 1:  # RoBERTa has only one.
             types = jnp.where(real_positions(embedded, first_lengths), types, token_types[1])

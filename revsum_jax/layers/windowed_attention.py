@@ -1,18 +1,20 @@
-"""Multi-head attention over all tokens, or over a sliding window and the first token.
-
-Queries, keys and values are [time, batch, heads, size], and the queries are already scaled.
-"""
+"""Multi-head attention over all tokens, or over a sliding window and the first token."""
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
+from revsum_jax.kernels import Lengths
 from revsum_jax.layers.masking import masked_softmax
+
+Queries = Float[Array, "queries batch heads head_size"]  # Already scaled.
+Keys = Float[Array, "time batch heads head_size"]
 
 
 def attend(
-    query: jax.Array, key: jax.Array, value: jax.Array, visible: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The results, and the [batch, heads, queries, keys] weights, whose shape `visible` takes."""
+    query: Queries, key: Keys, value: Keys, visible: jax.Array
+) -> tuple[Queries, Float[Array, "batch heads queries time"]]:
+    """The results, and the weights, to whose shape `visible` broadcasts."""
     scores = jnp.einsum("qbhd,kbhd->bhqk", query, key, preferred_element_type=jnp.float32)
     weights = masked_softmax(scores, visible)
     results = jnp.einsum(
@@ -22,13 +24,13 @@ def attend(
 
 
 def attend_nearby(
-    query: jax.Array,
-    key: jax.Array,
-    value: jax.Array,
-    lengths: jax.Array,
+    query: Queries,
+    key: Keys,
+    value: Keys,
+    lengths: Lengths,
     reach: jax.Array,
     max_reach: int,
-) -> jax.Array:
+) -> Queries:
     """Each token attends to those within `reach`, and to the first (Beltagy et al. 2020).
 
     The queries are cut into blocks of `max_reach`. A block's keys are its own and those of the two

@@ -1,22 +1,25 @@
-"""What the trainer asks of any model, and what all classifiers share."""
+"""What the trainer asks of any model, and the two ways in which a model reads text."""
 
-from collections.abc import Mapping
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, Scalar, Shaped
 
-from revsum_jax.batch import STARS, UNRATED, Batch, Tokens
-from revsum_jax.config import ModelConfig
-from revsum_jax.kernels import Inputs, States
+from revsum_jax.batch import Batch, Tokens
+from revsum_jax.config import Config, ModelConfig
+from revsum_jax.errors import UserError
+from revsum_jax.kernels import Inputs, Lengths, States
+from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.interface import as_array
-from revsum_jax.layers.bilstm import BiLSTM, Compute
+from revsum_jax.layers import Tree
+from revsum_jax.layers.bilstm import BiLSTM
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.embedding import Embedding
-from revsum_jax.layers.transformer import Encoder, with_ends
-from revsum_jax.models.losses import rating_loss, student_loss
-from revsum_jax.pretrained.architecture import Architecture
+from revsum_jax.layers.transformer import Architecture, Encoder, with_ends
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 Text = Literal["review", "summary", "joint"]
 
@@ -36,73 +39,131 @@ def joined(first: Tokens, second: Tokens) -> Tokens:
 
 
 class Objective(NamedTuple):
-    """Per review, so that a batch can be cut anywhere. Each is float32[batch]."""
+    """Per review, so that a batch can be cut anywhere."""
 
-    loss: jax.Array
-    reported: dict[str, jax.Array]  # Averaged into the training log.
+    loss: Float[Array, " batch"]
+    reported: dict[str, Shaped[Array, " batch"]]  # Averaged into the training log.
 
 
 class Model(nn.Module):
+    """A model has two bases: `Recurrent` or `Pretrained`, and the one that its task asks for."""
+
     config: ModelConfig
     embedding: Embedding
     compute: Compute
-    architecture: Architecture | None  # For a `pretrained` model.
 
-    default_layers: ClassVar[int] = 1
+    options: ClassVar[frozenset[str]] = frozenset({"model.name", "model.dropout"})  # All it reads.
     reported: ClassVar[tuple[str, ...]] = ()  # The keys of `Objective.reported`.
-    writes_summaries: ClassVar[bool] = False
-    needs_summaries: ClassVar[bool] = False  # In training.
-    pretrained: ClassVar[bool] = False  # Whether it starts from `model.pretrained`.
-    sliding_window: ClassVar[bool] = False
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        """Refuses options that don't go together, before any data is read."""
+
+    @classmethod
+    def sized_for(cls, config: ModelConfig, vocabulary: Vocabulary) -> dict[str, Any]:
+        """The fields that follow from the vocabulary."""
+        raise NotImplementedError
 
     @property
     def layers(self) -> int:
-        if self.architecture:
-            return self.architecture.layers
-        return self.config.layers or self.default_layers
+        raise NotImplementedError
 
     @property
     def padding_is_free(self) -> bool:
         """Whether a batch takes as long at any width, so that one compiled program serves all."""
         return False
 
-    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+    def objective(self, batch: Batch, epochs_done: Scalar) -> Objective:
         """In training mode."""
         raise NotImplementedError
 
-    def predict(self, batch: Batch) -> jax.Array:
-        """One row per review, for the model's task to score."""
+    def predict(self, batch: Batch) -> Shaped[Array, "batch ..."]:
+        """For the model's task to score."""
         raise NotImplementedError
 
-    def summarize(self, batch: Batch) -> jax.Array:
-        """int32[batch, tokens], filled up with end tokens. For a model that `writes_summaries`."""
-        raise NotImplementedError
+
+class Recurrent(Model):
+    """Reads its texts with BiLSTMs, over a token table of its own."""
+
+    options = Model.options | {
+        *("model.embedding_size", "model.embeddings_from", "model.freeze_vectors", "data.vectors"),
+        *("model.hidden_size", "model.layers"),
+    }
+    default_layers: ClassVar[int] = 1
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        if config.model.embeddings_from and config.data.vectors and config.model.freeze_vectors:
+            raise UserError(
+                "model.embeddings_from can't replace frozen vectors. Pass --config.data.vectors="
+                "none, or --config.model.freeze_vectors=false to keep their words."
+            )
+
+    @classmethod
+    def sized_for(cls, config: ModelConfig, vocabulary: Vocabulary) -> dict[str, Any]:
+        size, vectors = vocabulary.tokenizer.vocab_size, vocabulary.vectors
+        if vectors is None:
+            return {"embedding": Embedding(size, config.embedding_size)}
+        return {"embedding": Embedding(size, vectors.shape[1], config.freeze_vectors)}
+
+    @property
+    def layers(self) -> int:
+        return self.config.layers or self.default_layers
 
     def bilstm(
-        self, name: str, inputs: Inputs, lengths: jax.Array, batch: Batch, *, train: bool
+        self, name: str, inputs: Inputs, lengths: Lengths, batch: Batch, *, train: bool
     ) -> States:
         """Equation 1, then dropout."""
         states = BiLSTM(self.config.hidden_size, self.compute, name=name)(inputs, lengths)
         dropout = RowDropout(self.config.dropout, name=f"{name}_dropout")
         return dropout(states, jnp.asarray(batch.rows), train=train)
 
-    def encode(self, text: Text, batch: Batch, *, train: bool) -> tuple[jax.Array, jax.Array]:
-        """A text's [time, batch, 2 * hidden] states from a stack of BiLSTMs, and its lengths."""
+    def encode(
+        self, text: Text, batch: Batch, *, train: bool
+    ) -> tuple[Float[Array, "time batch features"], Lengths]:
+        """A text's states from a stack of BiLSTMs, and its lengths."""
         ids, lengths = map(jnp.asarray, tokens_of(batch, text))
         return self.stacked_bilstms(text, self.embedding(ids), lengths, batch, train=train), lengths
 
     def stacked_bilstms(
-        self, text: Text, inputs: Inputs, lengths: jax.Array, batch: Batch, *, train: bool
-    ) -> jax.Array:
+        self, text: Text, inputs: Inputs, lengths: Lengths, batch: Batch, *, train: bool
+    ) -> Float[Array, "time batch features"]:
         for layer in range(self.layers):
             inputs = self.bilstm(f"{text}_lstm_{layer}", inputs, lengths, batch, train=train)
         return as_array(inputs)
 
+
+class Pretrained(Model):
+    """Reads its texts with a checkpoint's transformer, tokenizer and token table."""
+
+    architecture: Architecture
+
+    options = Model.options | {"model.pretrained"}
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        if not config.model.pretrained:
+            name = config.model.name
+            raise UserError(f"{name} needs a checkpoint. Pass --config.model.pretrained=NAME.")
+
+    @classmethod
+    def sized_for(cls, config: ModelConfig, vocabulary: Vocabulary) -> dict[str, Any]:
+        sizes = vocabulary.architecture
+        assert sizes
+        return {"embedding": Embedding(sizes.vocab_size, sizes.features), "architecture": sizes}
+
+    @property
+    def layers(self) -> int:
+        return self.architecture.layers
+
     def transform(
-        self, batch: Batch, presence: jax.Array | None = None, *, train: bool
-    ) -> tuple[jax.Array, jax.Array]:
+        self,
+        batch: Batch,
+        presence: Float[Array, "batch review_time"] | None = None,
+        *,
+        train: bool,
+    ) -> tuple[Float[Array, "time batch features"], Float[Array, "time batch heads"]]:
         """The pretrained `Encoder` over the review, between a start and an end token."""
-        assert self.architecture
         ids, lengths = map(jnp.asarray, with_ends(batch.review, self.architecture))
         embedded = as_array(self.embedding(ids))
         if presence is not None:
@@ -115,55 +176,12 @@ class Model(nn.Module):
         return encoder(embedded, lengths, jnp.asarray(batch.rows), train=train)
 
 
-class Rating(NamedTuple):
-    """What a classifier makes of a batch. Under `jit`, a part that goes unused costs nothing."""
-
-    logits: jax.Array  # float32[batch, stars]
-    # float32[time, batch, heads], by a title and the text that it lies over.
-    attention: Mapping[tuple[str, Text], jax.Array] = {}
-    extra_loss: jax.Array | float = 0.0  # Per review.
-    summary: jax.Array | None = None  # As from `Model.summarize`.
-
-
-class Classifier(Model):
-    """A subclass defines `__call__` alone."""
-
-    reported = ("accuracy",)
-    rating_loss_weight: ClassVar[float] = 1.0
-
-    def __call__(self, batch: Batch, *, train: bool) -> Rating:
-        raise NotImplementedError
-
-    @property
-    def reads_summary(self) -> bool:
-        """When it predicts. A model that writes summaries goes by its own."""
-        return not self.writes_summaries
-
-    @property
-    def rates_the_summary(self) -> bool:
-        """Whether it pools over the summary alone, and so has nothing to go on without one."""
-        return False
-
-    def classify(self, features: jax.Array) -> jax.Array:
-        """Equation 5, up to the softmax."""
-        return nn.Dense(STARS, name="classifier")(features)
-
-    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
-        rating, labels = self(batch, train=True), batch.labels
-        if batch.teacher is None:
-            loss = rating_loss(rating.logits, labels)
-        else:
-            has_summary = (batch.summary.lengths[:, None] > 0) & self.reads_summary
-            answers = jnp.asarray(batch.teacher, jnp.float32)
-            teacher = jnp.where(has_summary, answers[:, 0], answers[:, 1])
-            loss = student_loss(self.config, rating.logits, labels, teacher)
-            labels = jnp.where(labels == UNRATED, teacher.argmax(axis=-1), labels)
-        correct = rating.logits.argmax(axis=-1) == labels
-        return Objective(self.rating_loss_weight * loss + rating.extra_loss, {"accuracy": correct})
-
-    def predict(self, batch: Batch) -> jax.Array:
-        """float32[batch, stars] log-probabilities."""
-        return jax.nn.log_softmax(self(batch, train=False).logits)
-
-    def attention(self, batch: Batch) -> dict[tuple[str, Text], jax.Array]:
-        return dict(self(batch, train=False).attention)
+def initial_params(model: Model, key: PRNGKeyArray, vectors: np.ndarray | None = None) -> Tree:
+    """Fresh parameters. A trainable table starts from `vectors`, if they are given."""
+    one = np.ones(1, np.int32)
+    tokens = Tokens(one[None], one)
+    batch = Batch(tokens, tokens, labels=one, rows=one)
+    params = jax.jit(lambda key: model.init(key, batch, method="predict")["params"])(key)
+    if vectors is not None and "embedding" in params:
+        params["embedding"]["table"] = vectors
+    return params

@@ -2,39 +2,53 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from revsum_jax.batch import Batch, Tokens
+from revsum_jax.kernels import Lengths
 from revsum_jax.kernels.interface import as_array
-from revsum_jax.layers.attention import AttentionInference
+from revsum_jax.layers.attention import AttentionInference, check_heads
 from revsum_jax.layers.masking import average_pool, sum_pool
 from revsum_jax.layers.transformer import Encoder, with_ends
-from revsum_jax.models.base import Classifier, Rating, joined
+from revsum_jax.models.base import Pretrained, joined
+from revsum_jax.models.classifier import Classifier, Rating
 
 
-class EncoderClassifier(Classifier):
-    """Averages the pair's states or, if `centric`, the review's as the summary refines them."""
-
-    centric: bool = False
-
-    pretrained = True
+class EncoderClassifier(Pretrained, Classifier):
+    """Averages the pair's states."""
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
-        assert self.architecture
-        config, rows = self.config, jnp.asarray(batch.rows)
-        review, summary = (with_ends(x, self.architecture) for x in (batch.review, batch.summary))
-        # The pair is: start, review, end, summary, end.
-        ids, lengths = map(
-            jnp.asarray, joined(review, Tokens(summary.ids[:, 1:], summary.lengths - 1))
-        )
-        first_lengths = jnp.asarray(review.lengths)
-        encoder = Encoder(self.architecture, self.compute.dtype, config.dropout, name="encoder")
-        states, _ = encoder(
-            as_array(self.embedding(ids)), lengths, rows, first_lengths, train=train
-        )
-        if not self.centric:
-            return Rating(self.classify(average_pool(states, lengths)))
+        states, lengths, _ = self.encode_pair(batch, train=train)
+        return Rating(self.classify(average_pool(states, lengths)))
 
+    def encode_pair(
+        self, batch: Batch, *, train: bool
+    ) -> tuple[Float[Array, "time batch features"], Lengths, Lengths]:
+        """The states of: start, review, end, summary, end. With its lengths, and the review's."""
+        review, summary = (with_ends(x, self.architecture) for x in (batch.review, batch.summary))
+        pair = joined(review, Tokens(summary.ids[:, 1:], summary.lengths - 1))
+        ids, lengths, first_lengths, rows = map(jnp.asarray, (*pair, review.lengths, batch.rows))
+        sizes, dropout = self.architecture, self.config.dropout
+        encoder = Encoder(sizes, self.compute.dtype, dropout, name="encoder")
+        embedded = as_array(self.embedding(ids))
+        return (
+            encoder(embedded, lengths, rows, first_lengths, train=train)[0],
+            lengths,
+            first_lengths,
+        )
+
+
+class CentricEncoder(EncoderClassifier):
+    """Averages the review's states as the summary refines them."""
+
+    options = EncoderClassifier.options | {"model.heads", "model.residual"}
+
+    @nn.compact
+    def __call__(self, batch: Batch, *, train: bool) -> Rating:
+        config, rows = self.config, jnp.asarray(batch.rows)
+        check_heads(config.heads, self.architecture.features, "the encoder's features")
+        states, lengths, first_lengths = self.encode_pair(batch, train=train)
         over_summary = sum_pool(states, lengths) - sum_pool(states, first_lengths)
         guide = over_summary / (lengths - first_lengths)[:, None]
         refined, weights = AttentionInference(  # Equations 3 and 4.

@@ -3,28 +3,25 @@
 import dataclasses
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import optax
+from jaxtyping import Array, Float, Scalar
 
 from revsum_jax.batch import Batch
 from revsum_jax.layers.masking import IMPOSSIBLE
 from revsum_jax.layers.transformer import Encoder
-from revsum_jax.models.base import Model, Objective
+from revsum_jax.models.base import Objective, Pretrained
 
 MAX_SENTENCES = 64
 _INTER_SENTENCE_LAYERS = 2
 
 
-class Extractor(Model):
+class Extractor(Pretrained):
     """Reads a review with the end token between its sentences, and scores each of them."""
 
-    needs_summaries = pretrained = True
-
     @nn.compact
-    def __call__(self, batch: Batch, *, train: bool) -> jax.Array:
-        """float32[batch, MAX_SENTENCES] log-odds of being the summary; IMPOSSIBLE past the last."""
-        assert self.architecture
+    def __call__(self, batch: Batch, *, train: bool) -> Float[Array, "batch sentences"]:
+        """The log-odds of being the summary, and IMPOSSIBLE past the last sentence."""
         states, _ = self.transform(batch, train=train)
         members = self._members(batch)
         sizes = members.sum(axis=1)
@@ -38,7 +35,7 @@ class Extractor(Model):
         sentences, _ = encoder(sentences, counts, jnp.asarray(batch.rows), train=train)
         return jnp.where(sizes > 0, nn.Dense(1, name="scorer")(sentences)[..., 0].T, IMPOSSIBLE)
 
-    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+    def objective(self, batch: Batch, epochs_done: Scalar) -> Objective:
         """The right sentence has the best token F1 with the summary. Without one, no loss."""
         members, summary = self._members(batch), batch.summary
         same = batch.review.ids[:, :, None] == summary.ids[:, None]
@@ -51,12 +48,11 @@ class Extractor(Model):
         losses = optax.sigmoid_binary_cross_entropy(self(batch, train=True), labels)
         return Objective(losses.sum(axis=1, where=(sizes > 0) & overlap.any(1, keepdims=True)), {})
 
-    def predict(self, batch: Batch) -> jax.Array:
+    def predict(self, batch: Batch) -> Float[Array, "batch sentences"]:
         return self(batch, train=False)
 
-    def _members(self, batch: Batch) -> jax.Array:
-        """float32[batch, width, MAX_SENTENCES]: 1 where a token is in a sentence."""
-        assert self.architecture
+    def _members(self, batch: Batch) -> Float[Array, "batch time sentences"]:
+        """1 where a token is in a sentence."""
         ids, lengths = batch.review
         between = ids == self.architecture.end_id
         real = ~between & (jnp.arange(ids.shape[1]) < lengths[:, None])

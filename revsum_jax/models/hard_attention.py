@@ -3,17 +3,21 @@
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Bool
 
 from revsum_jax.batch import Batch
 from revsum_jax.layers.masking import IMPOSSIBLE, real_positions, softmax_over_time
 from revsum_jax.layers.self_attention import TokenScores
-from revsum_jax.models.base import Classifier, Rating
+from revsum_jax.models.base import Recurrent
+from revsum_jax.models.classifier import Classifier, Rating
 
 TOP_POSITIONS = 5
 
 
-class HardAttention(Classifier):
+class HardAttention(Recurrent, Classifier):
     """Predicts from each of the most attended positions, and mixes the predictions."""
+
+    options = Recurrent.options | {"model.extractive_weight"}
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
@@ -37,8 +41,8 @@ class HardAttention(Classifier):
         )
 
 
-def _extract(batch: Batch) -> jax.Array:
-    """bool[batch, review width]: the review's tokens that the summary has too."""
+def _extract(batch: Batch) -> Bool[Array, "batch time"]:
+    """The review's tokens that the summary has too."""
     in_review, in_summary = (
         jnp.arange(text.ids.shape[1]) < text.lengths[:, None]
         for text in (batch.review, batch.summary)

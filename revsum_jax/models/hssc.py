@@ -5,21 +5,22 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from revsum_jax.batch import Batch
 from revsum_jax.layers.decoding import Decoder, LSTMState, Memory
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.masking import average_pool, max_pool
-from revsum_jax.models.base import Rating
+from revsum_jax.models.classifier import Rating
 from revsum_jax.models.multi_task import MultiTask
 
 _CLASSIFIER_DROPOUT = 0.2
 
 
 class _View(NamedTuple):
-    output: jax.Array  # float32[batch, hidden]
-    attention: jax.Array  # float32[batch, time]
+    output: Float[Array, "batch hidden"]
+    attention: Float[Array, "batch time"]
 
 
 class HSSC(MultiTask):

@@ -2,26 +2,33 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
 
 from revsum_jax.batch import Batch
+from revsum_jax.kernels import Lengths
 from revsum_jax.layers.decoding import Decoder, LSTMState, Targets, last_states
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.next_token import NextToken
-from revsum_jax.models.base import Classifier
+from revsum_jax.models.base import Recurrent
+from revsum_jax.models.classifier import Classifier
 
 
 class Encoded(NamedTuple):
-    states: jax.Array  # float32[time, batch, hidden], the two directions added.
-    lengths: jax.Array
+    states: Float[Array, "time batch hidden"]  # The two directions added.
+    lengths: Lengths
     start: LSTMState  # The decoder's.
 
 
-class MultiTask(Classifier):
-    needs_summaries = writes_summaries = True
+class MultiTask(Recurrent, Classifier):
+    options = Recurrent.options - {"data.vectors", "model.freeze_vectors"}  # It writes subwords.
 
-    def summarize(self, batch: Batch) -> jax.Array:
+    @property
+    def reads_summary(self) -> bool:
+        return False
+
+    def summarize(self, batch: Batch) -> Int[Array, "batch time"]:
+        """Filled up with end tokens."""
         summary = self(batch, train=False).summary
         assert summary is not None
         return summary

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, Scalar
 
 from revsum_jax.batch import Batch
 from revsum_jax.layers.beam_search import beam_search
@@ -12,27 +13,28 @@ from revsum_jax.layers.decoding import Decoder, LSTMState, Memory, Targets, last
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.masking import IMPOSSIBLE
 from revsum_jax.layers.next_token import NextToken
-from revsum_jax.models.base import Model, Objective
+from revsum_jax.models.base import Objective, Recurrent
 
 
 class _Carry(NamedTuple):
     state: LSTMState
-    context: jax.Array  # float32[batch, 2 * hidden]
-    coverage: jax.Array  # float32[batch, time], the attention so far.
+    context: Float[Array, "batch features"]
+    coverage: Float[Array, "batch time"]  # The attention so far.
 
 
 class _Emitted(NamedTuple):
-    output: jax.Array  # float32[batch, hidden], for the vocabulary's softmax.
-    gate: jax.Array  # float32[batch], the log-odds of generating against copying.
-    log_attention: jax.Array  # float32[batch, time]
-    overlap: jax.Array  # float32[batch], the coverage loss.
+    output: Float[Array, "batch hidden"]  # For the vocabulary's softmax.
+    gate: Float[Array, " batch"]  # The log-odds of generating against copying.
+    log_attention: Float[Array, "batch time"]
+    overlap: Float[Array, " batch"]  # The coverage loss.
 
 
-class PointerGenerator(Model):
+class PointerGenerator(Recurrent):
     reported = ("coverage_loss",)
-    needs_summaries = writes_summaries = True
+    options = Recurrent.options - {"data.vectors", "model.freeze_vectors"}  # It writes subwords.
+    options |= {"model.beam_size", "model.coverage_after_epochs"}
 
-    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+    def objective(self, batch: Batch, epochs_done: Scalar) -> Objective:
         covering = epochs_done >= self.config.coverage_after_epochs
         decoder, next_token = self.decoder(batch, covering, train=True)
         targets = Targets.of(batch.summary)
@@ -49,12 +51,12 @@ class PointerGenerator(Model):
         loss = -targets.mean(log_probability) + covering * overlap
         return Objective(loss, {"coverage_loss": overlap})
 
-    def summarize(self, batch: Batch) -> jax.Array:
+    def summarize(self, batch: Batch) -> Int[Array, "batch time"]:
         decoder, _ = self.decoder(batch, covering=True, train=False)
         limit, wanted = batch.summary.ids.shape[1], jnp.asarray(batch.review.lengths > 0)
         return beam_search(decoder, self.config.beam_size, limit, wanted)
 
-    def predict(self, batch: Batch) -> jax.Array:
+    def predict(self, batch: Batch) -> Int[Array, "batch time"]:
         return self.summarize(batch)
 
     @nn.compact
@@ -63,27 +65,27 @@ class PointerGenerator(Model):
     ) -> tuple[Decoder, NextToken]:
         size, embedded_size = self.config.hidden_size, self.embedding.features
         states, lengths = self.encode("review", batch, train=train)
-        memory, ends, width = Memory.of(states, lengths), last_states(states, lengths), 2 * size
+        memory, ends, features = Memory.of(states, lengths), last_states(states, lengths), 2 * size
 
         first = LSTMState(
-            *(nn.relu(linear(f"first_{name}", width, size)(*ends)) for name in LSTMState._fields)
+            *(nn.relu(linear(f"first_{name}", features, size)(*ends)) for name in LSTMState._fields)
         )
-        keys = linear("key", width, width, use_bias=False)(memory.states)
-        query = linear("query", 2 * size, width)
-        score = linear("score", width, 1, use_bias=False)
+        keys = linear("key", features, features, use_bias=False)(memory.states)
+        query = linear("query", 2 * size, features)
+        score = linear("score", features, 1, use_bias=False)
         # Zero until coverage is switched on, so an earlier checkpoint decodes as it trained.
-        coverage_weights = covering * self.param("coverage", nn.initializers.zeros, (width,))
-        merge = linear("input", embedded_size + width, embedded_size)
+        coverage_weights = covering * self.param("coverage", nn.initializers.zeros, (features,))
+        merge = linear("input", embedded_size + features, embedded_size)
         lstm = linear("decoder", embedded_size + size, 4 * size)
-        gate = linear("gate", width + 2 * size + embedded_size, 1)
-        output = linear("output", size + width, size)
+        gate = linear("gate", features + 2 * size + embedded_size, 1)
+        output = linear("output", size + features, size)
         vocabulary = linear("next_token", size, self.embedding.vocab_size)
         next_token = NextToken(vocabulary, self.compute.dtype)
 
-        @jax.checkpoint  # Or every step would keep a [batch, time, width] array.
+        @jax.checkpoint  # Or every step would keep a [batch, time, features] array.
         def scores_for(asked: jax.Array, coverage: jax.Array) -> jax.Array:
-            features = jnp.tanh(keys + asked[:, None] + coverage[..., None] * coverage_weights)
-            return jnp.where(memory.real, score(features)[..., 0], IMPOSSIBLE)
+            mixed = jnp.tanh(keys + asked[:, None] + coverage[..., None] * coverage_weights)
+            return jnp.where(memory.real, score(mixed)[..., 0], IMPOSSIBLE)
 
         def recur(carry: _Carry, embedded: jax.Array) -> tuple[_Carry, tuple[jax.Array, ...]]:
             merged = merge(embedded, carry.context)

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from revsum_jax.batch import Batch
 from revsum_jax.layers.masking import average_pool_together
 from revsum_jax.layers.self_attention import TokenScores, attention_pool, redundancy
-from revsum_jax.models.base import Classifier, Rating, Text
+from revsum_jax.models.base import Recurrent, Text
+from revsum_jax.models.classifier import Classifier, Rating
 
 
-class Pooling(Classifier):
+class Pooling(Recurrent, Classifier):
     texts: tuple[Text, ...]
 
     @property
@@ -29,6 +30,8 @@ class AveragePooling(Pooling):
 
 
 class SelfAttention(Pooling):
+    options = Pooling.options | {"model.attention_rows", "model.attention_penalty"}
+
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         config, pooled, attention = self.config, [], {}

@@ -3,52 +3,50 @@
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float, Scalar
 
 from revsum_jax.batch import STARS, Batch
 from revsum_jax.kernels import Inputs
 from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.self_attention import TokenScores, attention_pool
-from revsum_jax.models.base import Model, Objective
+from revsum_jax.models.base import Model, Objective, Pretrained, Recurrent
 
 _TYPICAL_STARS = 3.7  # What an untrained model answers.
+# Scales each token's embedding. Integrated gradients moves it from 0 to 1.
+Presence = Float[Array, "batch time"] | None
 
 
 class Estimate(NamedTuple):
-    stars: jax.Array  # float32[batch]
-    attention: jax.Array  # float32[batch, width]
+    stars: Float[Array, " batch"]
+    attention: Float[Array, "batch time"]
 
 
 class Regressor(Model):
-    """A subclass defines `__call__` alone.
+    """A subclass defines `__call__` alone."""
 
-    `presence`, float32[batch, width], scales each token's embedding. Integrated gradients moves it
-    from 0 to 1.
-    """
-
-    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+    def __call__(self, batch: Batch, presence: Presence = None, *, train: bool) -> Estimate:
         raise NotImplementedError
 
-    def regress(self, features: jax.Array) -> jax.Array:
+    def regress(self, features: Float[Array, "batch features"]) -> Float[Array, " batch"]:
         head = nn.Dense(1, kernel_init=nn.initializers.normal(0.02), name="regressor")
         return _TYPICAL_STARS + head(features)[:, 0]
 
-    def objective(self, batch: Batch, epochs_done: jax.Array) -> Objective:
+    def objective(self, batch: Batch, epochs_done: Scalar) -> Objective:
         assert batch.rating_shares is not None
         mean_stars = (batch.rating_shares * jnp.arange(1, STARS + 1)).sum(axis=1)
         return Objective(jnp.square(self(batch, train=True).stars - mean_stars), {})
 
-    def predict(self, batch: Batch, presence: jax.Array | None = None) -> jax.Array:
+    def predict(self, batch: Batch, presence: Presence = None) -> Float[Array, " batch"]:
         return self(batch, presence, train=False).stars
 
-    def attention(self, batch: Batch) -> jax.Array:
+    def attention(self, batch: Batch) -> Float[Array, "batch time"]:
         return self(batch, train=False).attention
 
 
-class BiLSTMRegressor(Regressor):
+class BiLSTMRegressor(Recurrent, Regressor):
     @nn.compact
-    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+    def __call__(self, batch: Batch, presence: Presence = None, *, train: bool) -> Estimate:
         ids, lengths = map(jnp.asarray, batch.review)
         inputs: Inputs = self.embedding(ids)
         if presence is not None:
@@ -59,14 +57,13 @@ class BiLSTMRegressor(Regressor):
         return Estimate(self.regress(pooled), attention[..., 0].T)
 
 
-class Longformer(Regressor):
+class Longformer(Pretrained, Regressor):
     """Reads the rating from the first token, which alone has global attention."""
 
-    pretrained = True
-    sliding_window = True
+    options = Pretrained.options | {"model.attention_window"}
 
     @nn.compact
-    def __call__(self, batch: Batch, presence: jax.Array | None = None, *, train: bool) -> Estimate:
+    def __call__(self, batch: Batch, presence: Presence = None, *, train: bool) -> Estimate:
         states, attention = self.transform(batch, presence, train=train)
         pooled = jnp.tanh(nn.Dense(states.shape[-1], name="pooler")(states[0]))
         return Estimate(self.regress(pooled), attention[1:-1].mean(axis=-1).T)

@@ -4,20 +4,28 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from revsum_jax.batch import Batch
+from revsum_jax.config import Config
 from revsum_jax.kernels import Inputs
 from revsum_jax.kernels.interface import as_array
-from revsum_jax.layers.attention import AttentionInference
+from revsum_jax.layers.attention import AttentionInference, check_heads
 from revsum_jax.layers.masking import average_pool
-from revsum_jax.models.base import Classifier, Rating, Text, tokens_of
+from revsum_jax.models.base import Recurrent, Text, tokens_of
+from revsum_jax.models.classifier import Classifier, Rating
 
 
-class ReviewCentric(Classifier):
+class ReviewCentric(Recurrent, Classifier):
     """Encodes one text once, and lets it guide every layer of the other's encoder."""
 
     centre: Text = "review"
     guide: Text = "summary"
 
+    options = Recurrent.options | {"model.heads", "model.residual", "model.project_between_layers"}
     default_layers = 2
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        super().check(config)
+        check_heads(config.model.heads, 2 * config.model.hidden_size, "twice model.hidden_size")
 
     @property
     def padding_is_free(self) -> bool:

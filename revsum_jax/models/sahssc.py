@@ -8,7 +8,7 @@ from revsum_jax.batch import Batch
 from revsum_jax.layers.decoding import Decoder, LSTMState, Memory
 from revsum_jax.layers.linear import linear
 from revsum_jax.layers.self_attention import TokenScores, attention_pool
-from revsum_jax.models.base import Rating
+from revsum_jax.models.classifier import Rating
 from revsum_jax.models.multi_task import MultiTask
 
 

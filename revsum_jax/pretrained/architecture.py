@@ -1,37 +1,12 @@
-"""A transformer encoder's sizes: all that is needed to build it again without its checkpoint."""
+"""A checkpoint's sizes, from its `config.json`."""
 
-import dataclasses
 from typing import Any
 
 from revsum_jax.errors import UserError
+from revsum_jax.layers.transformer import Architecture
 from revsum_jax.pretrained.files import model_json
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta", "longformer")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Architecture:
-    vocab_size: int
-    width: int
-    inner_width: int
-    layers: int
-    heads: int
-    positions: int  # The longest input, with its start and end tokens.
-    token_types: int
-    epsilon: float
-    start_id: int
-    end_id: int
-    # For each layer, how far a token sees to either side. Empty for full attention.
-    reach: tuple[int, ...] = ()
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Architecture":
-        return dataclasses.replace(cls(**fields), reach=tuple(fields["reach"]))
-
-    def as_longformer(self, positions: int, window: int | None) -> "Architecture":
-        """Without a `window`, a Longformer keeps its own, and the others take the usual 512."""
-        reach = self.reach if self.reach and not window else ((window or 512) // 2,) * self.layers
-        return dataclasses.replace(self, positions=positions, reach=reach)
 
 
 def read_architecture(model: str, start_id: int, end_id: int) -> Architecture:
@@ -43,8 +18,8 @@ def read_architecture(model: str, start_id: int, end_id: int) -> Architecture:
         windows = [windows] * layers if isinstance(windows, int) else windows
         return Architecture(
             vocab_size=config["vocab_size"],
-            width=config["hidden_size"],
-            inner_width=config["intermediate_size"],
+            features=config["hidden_size"],
+            inner_features=config["intermediate_size"],
             layers=layers,
             heads=config["num_attention_heads"],
             positions=config["max_position_embeddings"] - first_position(config),

@@ -3,16 +3,15 @@
 import importlib.util
 import pickle
 import re
-from typing import Any
 
 import jax
 import numpy as np
 
 from revsum_jax.errors import UserError
-from revsum_jax.pretrained.architecture import Architecture, first_position
+from revsum_jax.layers import Tree
+from revsum_jax.layers.transformer import Architecture
+from revsum_jax.pretrained.architecture import first_position
 from revsum_jax.pretrained.files import model_file, model_json
-
-Tree = dict[str, Any]
 
 _TABLE = "embeddings.word_embeddings.weight"
 _DENSE = {
@@ -60,13 +59,13 @@ def read_weights(model: str, architecture: Architecture) -> Tree:
         table = tensors[_TABLE]
     except KeyError as error:
         raise UserError(f"The weights of {model} lack {error}.") from error
-    if table.shape != (architecture.vocab_size, architecture.width):
+    if table.shape != (architecture.vocab_size, architecture.features):
         raise UserError(f"The weights of {model} don't have the sizes in its config.json.")
     return {"embedding": {"table": table}, "encoder": encoder}
 
 
 def read_table(model: str) -> np.ndarray:
-    """The token vectors alone, float32[vocabulary, width]."""
+    """The token vectors alone, float32[vocabulary, features]."""
     try:
         return _tensors(model)[_TABLE]
     except KeyError as error:

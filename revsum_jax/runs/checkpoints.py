@@ -15,15 +15,14 @@ import jax
 import numpy as np
 from etils import epath
 from orbax.checkpoint import v1 as ocp
+from orbax.checkpoint.utils import checkpoint_steps
 
-from revsum_jax import storage
 from revsum_jax.errors import UserError
-from revsum_jax.runs.checksums import checksum
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.layers import Tree
+from revsum_jax.runs.folder import RunFolder, checksum
+from revsum_jax.system import storage
 
 logger = logging.getLogger(__name__)
-
-Trees = dict[str, Any]
 
 
 class Best(NamedTuple):
@@ -41,14 +40,11 @@ class UnreadableCheckpoint(UserError):
 
 
 def committed_steps(folder: epath.Path) -> list[int]:
-    """Ascending. Orbax commits a save by renaming it or, where it can't, with a last file."""
-    numbered = [path for path in folder.glob("*") if path.name.isdigit()]
-    if storage.is_remote(folder):
-        numbered = [path for path in numbered if (path / "commit_success.txt").exists()]
-    return sorted(int(path.name) for path in numbered)
+    """Ascending, and without a save that is in flight or was cut off."""
+    return sorted(checkpoint_steps(folder))
 
 
-def load_checkpoint(folder: epath.Path, step: int, like: Trees) -> Trees:
+def load_checkpoint(folder: epath.Path, step: int, like: Tree) -> Tree:
     """The named trees, as NumPy arrays shaped `like` these, checked against their checksums."""
     path = folder / str(step)
     abstract = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), like)
@@ -64,7 +60,7 @@ def load_checkpoint(folder: epath.Path, step: int, like: Trees) -> Trees:
     return {name: trees[name] for name in like}
 
 
-def load_best(run: RunFolder, like: Trees) -> tuple[int, Trees]:
+def load_best(run: RunFolder, like: Tree) -> tuple[int, Tree]:
     """The step to use, and its parameters, shaped `like` these."""
     if not committed_steps(run.checkpoints):
         raise UserError(f"{run.path} has no checkpoint yet.")
@@ -84,7 +80,7 @@ def replace_score(folder: epath.Path, step: int, score: float) -> None:
     )
 
 
-def recover_newest(run: RunFolder, like: Trees) -> tuple[int, Trees] | None:
+def recover_newest(run: RunFolder, like: Tree) -> tuple[int, Tree] | None:
     """The newest checkpoint that loads. Newer ones are set aside, but only once one has loaded."""
     unreadable: dict[int, UnreadableCheckpoint] = {}
     for step in reversed(committed_steps(run.checkpoints)):
@@ -158,7 +154,7 @@ class Checkpoints:
         logger.warning("No checkpoint in %s has a dev score; using the latest.", self._folder)
         return self.latest_step
 
-    def save(self, step: int, trees: Trees, best_score: float | None = None) -> None:
+    def save(self, step: int, trees: Tree, best_score: float | None = None) -> None:
         """Returns once the NumPy arrays are copied. Give `best_score` only for a new best."""
         self.wait()
         self._saving = step

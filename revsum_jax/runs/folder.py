@@ -1,34 +1,32 @@
-"""A run folder's layout, its manifest and its lock."""
+"""A run folder's manifest, its lock and its small files."""
 
 import contextlib
 import dataclasses
 import io
 import json
-import logging
-import os
 import uuid
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import filelock
+import jax
 import numpy as np
 from etils import epath
+from flax.traverse_util import flatten_dict
 
-from revsum_jax import storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.config.schema import ROLES
-from revsum_jax.data.fingerprints import Learned
 from revsum_jax.errors import UserError
+from revsum_jax.reading.fingerprints import Learned
+from revsum_jax.system import storage
+from revsum_jax.system.run_paths import RunPaths
 
 FORMAT_VERSION = 2
 # Format 1 had no such fields, and behaved as with these values.
 FORMAT_1_SETTINGS = {"data.reader_version": 1, "data.long_reviews": "start"}
-# Some manifests have these fields. They changed only how the weights were trained.
-_RETIRED = ("model.subword_sampling", "model.ordinal_weight")
-
-logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,39 +37,8 @@ class Manifest:
     warmup_steps: int | None = None  # As used, which may be fewer than the config's.
 
 
-class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = storage.locate(path)
-        self.manifest = self.path / "run.json"
-        self.vocabulary = self.path / "vocabulary"
-        self.checkpoints = self.path / "checkpoints"
-        self.damaged = self.path / "damaged"
-        self.corpus = self.path / "corpus"
-        self.metrics = self.path / "metrics.jsonl"
-        self.tensorboard = self.path / "tensorboard"
-        self.results = self.path / "results.json"
-        self.predictions = self.path / "test_predictions.jsonl"
-        self.calibration = self.path / "calibration.json"
-        self.groups = self.path / "groups.json"
-        self.fingerprints = self.path / "fingerprints.npz"
-        self.failure = self.path / "diverged.txt"  # Why none of its checkpoints is of use.
-        self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
-        self.targets = self.path / "targets.npy"  # Its teacher's answers.
-        self.answers = self.path / "answers"  # Its own, as a teacher.
-        self.weights = self.path / "model.safetensors"  # The rest are an export's.
-        self.export_seal = self.path / "export.json"
-        self.card = self.path / "README.md"
-        self.program = self.path / "model.jaxexport"
-        self._lock_file, self._claim_file = self.path / ".lock", self.path / ".claim"
-        self._claim: str | None = None
-
-    @classmethod
-    def owns(cls, path: epath.Path) -> bool:
-        """Whether `path` is one of a run's or an export's own files or folders, or would be."""
-        if path == path.parent or not (path.parent / "run.json").exists():
-            return False
-        own = (x for x in vars(cls(path.parent)).values() if isinstance(x, epath.Path))
-        return path.name.casefold() in (x.name.casefold() for x in own if x != path.parent)
+class RunFolder(RunPaths):
+    _claim: str | None = None
 
     def is_export(self) -> bool:
         return self.export_seal.exists()
@@ -130,10 +97,7 @@ class RunFolder:
                     f"{self.path} has format version {stored['format_version']}, and this "
                     f"revsum-jax reads up to {FORMAT_VERSION}. Upgrade revsum-jax."
                 )
-            settings = _dotted(stored["config"])
-            for name in _RETIRED:
-                if settings.pop(name, None):
-                    logger.warning("%s used %s, which further training won't.", self.path, name)
+            settings = flatten_dict(stored["config"], sep=".")
             if stored["format_version"] == 1:
                 settings |= FORMAT_1_SETTINGS
                 given = {x: settings.get(f"data.{x}_column") for x in ROLES}
@@ -141,7 +105,7 @@ class RunFolder:
                 stored |= {"columns": columns, "warmup_steps": None}
             config, columns = with_overrides(Config(), settings), stored["columns"]
             return Manifest(config, stored["data_digests"], tuple(columns), stored["warmup_steps"])
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AssertionError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 
     def write_learned(self, learned: Learned) -> None:
@@ -186,11 +150,9 @@ def read_array(path: epath.Path) -> np.ndarray:
         raise UserError(f"{path} is missing or damaged: {error}.") from error
 
 
-def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            flat |= _dotted(value, f"{prefix}{name}.")
-        else:
-            flat[prefix + name] = value
-    return flat
+def checksum(tree: Any) -> int:
+    """What shows that saved arrays are intact."""
+    crc = 0
+    for leaf in jax.tree.leaves(tree):
+        crc = zlib.crc32(np.ascontiguousarray(leaf).data, crc)
+    return crc

@@ -15,8 +15,8 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from revsum_jax import storage
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.system import storage
 
 _UPLOAD_SECONDS = 30
 

@@ -8,10 +8,8 @@ import numpy as np
 import safetensors.numpy
 
 from revsum_jax.errors import UserError
-from revsum_jax.runs.checksums import checksum
-from revsum_jax.runs.folder import RunFolder, write_json
-
-Tree = dict[str, Any]
+from revsum_jax.layers import Tree
+from revsum_jax.runs.folder import RunFolder, checksum, write_json
 
 
 def load_params(folder: RunFolder, like: Tree) -> tuple[int, Tree]:

@@ -2,28 +2,29 @@
 
 from typing import NamedTuple
 
-from revsum_jax.models import MODELS, model_class
-from revsum_jax.models.base import Classifier
-
 REFERENCE = "review_centric"
 SUMMARIZER = "pointer_generator"
 
 
-class Variant(NamedTuple):
+class Entrant(NamedTuple):
     model: str
     layers: int | None = None  # None leaves the depth to the config.
 
     @property
     def name(self) -> str:
-        usual = self.layers in (None, model_class(self.model).default_layers)
+        usual = self.layers in (None, 2 if self.model in (REFERENCE, "summary_centric") else 1)
         return self.model if usual else f"{self.model}_{self.layers}layers"
 
 
 # Two baselines as deep as the review-centric model, so that depth isn't mistaken for design.
-_DEEP = (Variant("joint_pool", 2), Variant("coattn_concat", 2))
-_CLASSIFIERS = [name for name in MODELS if issubclass(model_class(name), Classifier)]
-_NAMES = [*(name for name in _CLASSIFIERS if not model_class(name).pretrained), SUMMARIZER]
-VARIANTS = {variant.name: variant for variant in (*map(Variant, _NAMES), *_DEEP)}
+_DEEP = (Entrant("joint_pool", 2), Entrant("coattn_concat", 2))
+_NAMES = (
+    *(REFERENCE, "summary_centric", "summary_pool", "summary_selfattn", "review_pool"),
+    *("review_selfattn", "separate_pool", "separate_selfattn", "joint_pool", "joint_selfattn"),
+    *("joint_hardattn", "coattn_review", "coattn_summary", "coattn_concat", "hssc", "sahssc"),
+    SUMMARIZER,
+)
+ENTRANTS = {entrant.name: entrant for entrant in (*map(Entrant, _NAMES), *_DEEP)}
 
 # In the paper's order.
 TABLE_3 = (

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from etils import epath
 
-from revsum_jax import storage
-from revsum_jax.outputs import write_files
-from revsum_jax.pages import as_markdown, render
 from revsum_jax.study.analyses import analysis_tables, confusion, data_tables
 from revsum_jax.study.figures import figures
 from revsum_jax.study.paper_tables import paper_tables
 from revsum_jax.study.saved import Study, load_studies
 from revsum_jax.study.table import Table
+from revsum_jax.system import storage
+from revsum_jax.system.outputs import write_files
+from revsum_jax.system.pages import as_markdown, render
 
 
 class _Section(NamedTuple):

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from etils import epath
 
-from revsum_jax import storage
 from revsum_jax.errors import UserError
-from revsum_jax.inference.withheld import numbered
 from revsum_jax.runs.folder import RunFolder
-from revsum_jax.study.design import REFERENCE, TABLE_3, VARIANTS, Variant
+from revsum_jax.runs.withheld import numbered
+from revsum_jax.study.design import ENTRANTS, REFERENCE, TABLE_3, Entrant
 from revsum_jax.study.significance import Resampler
+from revsum_jax.system import storage
 
 logger = logging.getLogger(__name__)
 
@@ -82,12 +82,13 @@ def load_studies(folders: Sequence[storage.Name]) -> list[Study]:
     found = (run for name in folders for run in _run_folders(storage.locate(name), _SEARCH_DEPTH))
     for folder in {run.path: run for run in found}.values():
         try:
-            run = _read(folder)
+            if not (run := _read(folder)):
+                continue
             facts = [run.column(key).tolist() for key in ("true_rating", "review_words")]
             facts.append(numbered(run.column("product").tolist()))  # As in an export.
             corpus = run.results["corpus"]
             by_test_set[json.dumps([corpus["reviews"], corpus["review_words"], facts])].append(run)
-        except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError) as error:
             raise UserError(
                 f"The results, predictions or metrics in {folder.path} are damaged ({error!r}). "
                 "Delete its results.json and train it again; a finished run is only scored."
@@ -101,9 +102,7 @@ def _run_folders(path: epath.Path, depth: int) -> Iterator[RunFolder]:
     if not path.is_dir():
         raise UserError(f"{path} is not a folder.")
     folder = RunFolder(path)
-    if folder.results.exists() and b'"constant_mse"' in folder.results.read_bytes():
-        logger.warning("Left out %s, which `revsum decsum evaluate` reports on.", path)
-    elif folder.results.exists() and folder.predictions.exists():
+    if folder.results.exists() and folder.predictions.exists():
         yield folder
     elif folder.manifest.exists():
         logger.warning("Left out %s, which hasn't finished.", path)
@@ -113,12 +112,15 @@ def _run_folders(path: epath.Path, depth: int) -> Iterator[RunFolder]:
                 yield from _run_folders(child, depth - 1)
 
 
-def _read(folder: RunFolder) -> SavedRun:
+def _read(folder: RunFolder) -> SavedRun | None:
     predictions, log = (
         [json.loads(line) for line in path.read_bytes().splitlines()]
         for path in (folder.predictions, folder.metrics)
     )
     results = json.loads(folder.results.read_bytes())
+    if not results["test"].keys() & {"accuracy", "rouge_l"}:
+        logger.warning("Left out %s, which `revsum decsum evaluate` reports on.", folder.path)
+        return None
     if len(predictions) < results["test"]["count"]:
         raise ValueError(f"{len(predictions)} predictions for {results['test']['count']} reviews")
     return SavedRun(folder.path, results, predictions, [r for r in log if r["split"] == "dev"])
@@ -127,7 +129,7 @@ def _read(folder: RunFolder) -> SavedRun:
 def _entries(runs: Sequence[SavedRun]) -> list[Entry]:
     groups = collections.defaultdict(list)
     for run in sorted(runs, key=lambda run: run.results["seed"]):
-        name = Variant(run.results["model"], run.results["layers"]).name
+        name = Entrant(run.results["model"], run.results["layers"]).name
         groups[name, run.results["summaries"]].append(run)
     for first, *others in groups.values():
         seeds = {first.results["seed"]}
@@ -139,7 +141,7 @@ def _entries(runs: Sequence[SavedRun]) -> list[Entry]:
                     "experiment. Report on them separately."
                 )
             seeds.add(run.results["seed"])
-    places = {name: place for place, name in enumerate(dict.fromkeys([*TABLE_3, *VARIANTS]))}
+    places = {name: place for place, name in enumerate(dict.fromkeys([*TABLE_3, *ENTRANTS]))}
 
     def place(key: tuple[str, str]) -> tuple[object, ...]:
         name, summaries = key

@@ -1,20 +1,22 @@
 """Trains many models on one corpus, a run folder each. Run again, it goes on where it stopped."""
 
+import functools
 import json
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
-from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
-from revsum_jax.models import model_class
+from revsum_jax.parallel import cluster
 from revsum_jax.runs.folder import RunFolder
-from revsum_jax.study.design import SUMMARIZER, TABLE_4, VARIANTS
+from revsum_jax.study.design import ENTRANTS, SUMMARIZER, TABLE_4, Entrant
+from revsum_jax.system import storage
+from revsum_jax.system.storage import Name
+from revsum_jax.tasks.registry import BUILT_IN, MODELS, registered
 from revsum_jax.training.experiment import run_experiment
 from revsum_jax.training.inputs import source_for
 from revsum_jax.training.resume import reopen_run, with_inherited_reading
@@ -38,12 +40,11 @@ class PlannedRun(NamedTuple):
     config: Config
 
 
-def plan_sweep(
-    config: Config, workdir: str | os.PathLike[str], selection: Selection
-) -> list[PlannedRun]:
+def plan_sweep(config: Config, workdir: Name, selection: Selection) -> list[PlannedRun]:
     """Real summaries first, then the summarizer, then the runs that read what it writes."""
-    if unknown := [name for name in selection.models if name not in VARIANTS]:
-        raise UserError(f"--models takes {', '.join(VARIANTS)}; not {unknown[0]!r}.")
+    own = [name for name in MODELS if name not in BUILT_IN and "rate" in MODELS[name].task.uses]
+    if unknown := [name for name in selection.models if name not in (*ENTRANTS, *own)]:
+        raise UserError(f"--models takes {', '.join([*ENTRANTS, *own])}; not {unknown[0]!r}.")
     if config.data.summarizer:
         raise UserError("A sweep takes its summarizer from --summarizer, not data.summarizer.")
     kinds = selection.summaries or ["real", "generated"]
@@ -58,7 +59,7 @@ def plan_sweep(
 
     seeds, runs = selection.seeds or [config.seed], []
     if "real" in kinds:
-        names = selection.models or [name for name in VARIANTS if name != SUMMARIZER]
+        names = selection.models or [name for name in ENTRANTS if name != SUMMARIZER]
         runs += [planned(name, seed) for seed in seeds for name in names]
     if "generated" in kinds:
         summarizer = selection.summarizer
@@ -73,9 +74,7 @@ def plan_sweep(
 def run_sweep(runs: Sequence[PlannedRun]) -> Iterator[dict[str, Any]]:
     """Each run's `results.json`, with its folder as "run" and whether it was "skipped"."""
     for number, (workdir, config) in enumerate(runs, 1):
-        finished = cluster.from_leader(
-            _finished(config, RunFolder(workdir)) if cluster.is_leader() else None
-        )
+        finished = cluster.ask_leader(functools.partial(_finished, config, workdir))
         status = "is finished" if finished else "is next"
         logger.info("Run %d of %d, %s, %s.", number, len(runs), workdir, status)
         results = finished or run_experiment(config, workdir)
@@ -84,17 +83,18 @@ def run_sweep(runs: Sequence[PlannedRun]) -> Iterator[dict[str, Any]]:
 
 
 def _settings(config: Config, name: str) -> dict[str, Any]:
-    model, layers = VARIANTS[name]
+    model, layers = ENTRANTS.get(name, Entrant(name))
     settings: dict[str, Any] = {"model.name": model, "model.layers": layers or config.model.layers}
-    if model_class(model).writes_summaries:
+    if "data.vectors" not in registered(model).options:
         settings["data.vectors"] = None
     if model == SUMMARIZER and not (config.model.coverage_after_epochs or config.train.max_steps):
         settings["model.coverage_after_epochs"] = _SHARE_WITHOUT_COVERAGE * config.train.epochs
     return settings
 
 
-def _finished(config: Config, folder: RunFolder) -> dict[str, Any] | None:
+def _finished(config: Config, workdir: str) -> dict[str, Any] | None:
     """The results, if the folder has done just what is asked. Other settings are refused."""
+    folder = RunFolder(workdir)
     if not (folder.results.exists() and folder.predictions.exists()):
         return None
     if not folder.fingerprints.exists():  # It is of format 1, and has to be scored again.

@@ -5,8 +5,8 @@ import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from revsum_jax.pages import as_markdown
-from revsum_jax.spreadsheets import inert
+from revsum_jax.system.pages import as_markdown
+from revsum_jax.system.spreadsheets import inert
 
 Cell = str | float | None
 

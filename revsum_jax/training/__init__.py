@@ -1,1 +1,1 @@
-"""The trainer: optimiser, step, sharding and loop."""
+"""Set-up, step and loop. `experiment.py` has the stages in their order."""

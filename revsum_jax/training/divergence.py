@@ -3,11 +3,11 @@
 import math
 import statistics
 
-from revsum_jax import cluster, storage
 from revsum_jax.batch import STARS
 from revsum_jax.errors import UserError
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.runs.metrics_log import training_records
+from revsum_jax.system import storage
 
 # Times the loss before training, or a blind guess's if that is higher. A run can come back from
 # the first, but not from the second without having lost most of what it could learn.
@@ -23,15 +23,13 @@ def non_finite(what: str, step: int) -> UserError:
     )
 
 
-def refuse_if_diverged(folder: RunFolder, *, beats_a_constant: bool) -> None:
-    """For a run that has ended. It goes by the log, so a second try fares the same."""
-    cause = _cause(folder, beats_a_constant) if cluster.is_leader() else None
-    if cause:
+def mark_if_diverged(folder: RunFolder, *, beats_a_constant: bool) -> str | None:
+    """The cause, for a run that has ended. It goes by the log, so a second try fares the same."""
+    if cause := _cause(folder, beats_a_constant):
         folder.results.unlink(missing_ok=True)
         if not beats_a_constant:  # Or else its best checkpoint may be from before the blow-up.
             storage.write_whole(folder.failure, cause)
-    if cause := cluster.from_leader(cause):
-        raise UserError(cause)
+    return cause
 
 
 def _cause(folder: RunFolder, beats_a_constant: bool) -> str | None:

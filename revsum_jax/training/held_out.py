@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from revsum_jax.config import Config, DataConfig
-from revsum_jax.data import format_1
-from revsum_jax.data.arrays import Split, encode_split
-from revsum_jax.data.corpus import Corpus, prepare_corpus
-from revsum_jax.data.fingerprints import Learned, fingerprint
-from revsum_jax.data.records import Review
-from revsum_jax.data.sources import Source
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.corpus.arrays import Split, encode_split
+from revsum_jax.corpus.prepared import Corpus, prepare_corpus
+from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
+from revsum_jax.reading import format_1
+from revsum_jax.reading.fingerprints import Learned, fingerprint
+from revsum_jax.reading.records import Review
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 
 class HeldOut(NamedTuple):

@@ -1,18 +1,20 @@
 """Takes up a run of format 1, whose training rows stay and whose dev scores were too high."""
 
+import functools
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from revsum_jax import cluster, storage
-from revsum_jax.data.arrays import map_split, split_digest
-from revsum_jax.data.corpus import Corpus, prepare_corpus
-from revsum_jax.data.sources import Source
-from revsum_jax.data.vocabulary import Vocabulary
-from revsum_jax.models import Tree
+from revsum_jax.corpus.arrays import map_split, split_digest
+from revsum_jax.corpus.prepared import Corpus, prepare_corpus
+from revsum_jax.corpus.sources import Source
+from revsum_jax.layers import Tree
+from revsum_jax.parallel import cluster
 from revsum_jax.runs.checkpoints import load_checkpoint, replace_score, scored_steps
 from revsum_jax.runs.folder import Manifest, RunFolder
+from revsum_jax.system import storage
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 
 def corpus_of_format_1(
@@ -39,11 +41,10 @@ def corpus_of_format_1(
 
 def rescore_checkpoints(folder: RunFolder, like: Tree, merit: Callable[[Tree], float]) -> None:
     """A score on reviews that training repeats would keep every later step from being the best."""
-    for step in cluster.from_leader(cluster.is_leader() and scored_steps(folder.checkpoints)):
-        params = like
-        if cluster.is_leader():
-            params = load_checkpoint(folder.checkpoints, step, {"params": like})["params"]
-        cluster.from_leader(step)  # A slow load is waited for outside a collective.
-        score = merit(cluster.arrays_from_leader(params))
-        if cluster.is_leader():
-            replace_score(folder.checkpoints, step, score)
+
+    def load(step: int) -> tuple[int, Tree]:
+        return step, load_checkpoint(folder.checkpoints, step, {"params": like})["params"]
+
+    for step in cluster.ask_leader(lambda: scored_steps(folder.checkpoints)):
+        score = merit(cluster.load_on_leader(functools.partial(load, step), like)[1])
+        cluster.ask_leader(functools.partial(replace_score, folder.checkpoints, step, score))

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 import jax
 
-from revsum_jax.progress import progress
-from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.system.progress import progress
 from revsum_jax.training.divergence import non_finite
+from revsum_jax.training.recorder import Recorder
 from revsum_jax.training.step import Totals
 
 _DISPATCHES_IN_FLIGHT = 2
@@ -23,11 +23,11 @@ Item = TypeVar("Item")
 class Monitor:
     """Reads each dispatch's totals a little late, so that the device always has work queued.
 
-    Its clock stops for compiling, evaluating and saving. Without a log it shows nothing.
+    Its clock stops for compiling, evaluating and saving.
     """
 
-    def __init__(self, log: MetricsLog | None, steps: range, log_every: int) -> None:
-        self._log, self._steps, self._log_every = log, steps, log_every
+    def __init__(self, recorder: Recorder, steps: range, log_every: int) -> None:
+        self._recorder, self._steps, self._log_every = recorder, steps, log_every
         self._in_flight: collections.deque[tuple[range, Totals]] = collections.deque()
         self._shapes_seen: set[tuple[int, ...]] = set()
         self._clock_zero = time.perf_counter()
@@ -36,9 +36,8 @@ class Monitor:
         self._window_start = self._window_wait = 0.0
         layout = "{l_bar}{bar}| {n}/{total} [{elapsed}{postfix}]"
         extent = {"initial": steps.start, "total": steps.stop}
-        self._bar = progress(
-            None, "Training", "steps", bar_format=layout, disable=log is None, **extent
-        )
+        hidden = not recorder.shows_progress
+        self._bar = progress(None, "Training", "steps", bar_format=layout, disable=hidden, **extent)
 
     def timing_waits(self, feed: Iterator[Item]) -> Iterator[Item]:
         """Passes the feed on, and counts the time that the host spends waiting for it."""
@@ -96,8 +95,7 @@ class Monitor:
         rate = reviews / seconds
         values = {name: total / reviews for name, total in self._window_totals.items()}
         values |= {"examples_per_s": rate, "input_wait_share": self._window_wait / seconds}
-        if self._log:
-            self._log.write(step, "train", values | self._logged_once)
+        self._recorder.log(step, "train", values | self._logged_once)
         self._logged_once = {}
         self._window_totals.clear()
         self._window_start, self._window_wait = now, 0.0

@@ -1,10 +1,14 @@
 """Adam as the paper has it, with optional clipping, weight decay, schedule and averaging."""
 
+from typing import NamedTuple
+
 import jax
+import jax.numpy as jnp
 import optax
 
 from revsum_jax.config import Config, OptimizerConfig, TrainConfig
-from revsum_jax.training.averaging import averaged
+
+_EARLY_SHARE = 0.1  # Of the steps so far: the longest that the average looks back.
 
 
 def total_steps(config: TrainConfig, steps_per_epoch: int) -> int:
@@ -50,3 +54,35 @@ def build_optimizer(config: OptimizerConfig, steps_per_epoch: int) -> optax.Grad
         ),
     )
     return averaged(adam, config.average_steps) if config.average_steps else adam
+
+
+class AveragingState(NamedTuple):
+    step: jax.Array
+    iterate: optax.Params  # The weights that the inner optimiser moves.
+    inner: optax.OptState
+
+
+def averaged(inner: optax.GradientTransformation, steps: int) -> optax.GradientTransformation:
+    """Keeps the parameters at an exponential average of `inner`'s last `steps` iterates.
+
+    So nothing downstream knows of the averaging. Gradients must be taken at `iterate_of` the state.
+    """
+
+    def init(params: optax.Params) -> AveragingState:
+        iterate = jax.tree.map(jnp.copy, params)  # Both are donated.
+        return AveragingState(jnp.zeros((), jnp.int32), iterate, inner.init(params))
+
+    def update(
+        gradients: optax.Updates, state: AveragingState, params: optax.Params
+    ) -> tuple[optax.Updates, AveragingState]:
+        updates, inner_state = inner.update(gradients, state.inner, state.iterate)
+        iterate = optax.apply_updates(state.iterate, updates)
+        window = jnp.minimum(steps, 1 + _EARLY_SHARE * state.step)
+        towards = jax.tree.map(lambda new, mean: (new - mean) / window, iterate, params)
+        return towards, AveragingState(state.step + 1, iterate, inner_state)
+
+    return optax.GradientTransformation(init, update)
+
+
+def iterate_of(params: optax.Params, state: optax.OptState) -> optax.Params:
+    return state.iterate if isinstance(state, AveragingState) else params

@@ -1,4 +1,4 @@
-"""The leader prepares the corpus and settles the config. The other hosts take both from it."""
+"""The first stage: the leader prepares the corpus and settles the config, for every host."""
 
 import dataclasses
 import logging
@@ -7,21 +7,22 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from revsum_jax import cluster, storage
 from revsum_jax.config import Config
 from revsum_jax.config.fields import flatten, with_overrides
-from revsum_jax.data import mirror
-from revsum_jax.data.corpus import Corpus, check_dev_ratings, fetch_corpus, prepare_corpus
-from revsum_jax.data.feeds import choose_pipeline
-from revsum_jax.data.fingerprints import Learned
-from revsum_jax.data.plan import steps_per_epoch
-from revsum_jax.data.sources import Source
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.corpus import mirror
+from revsum_jax.corpus.feeds import choose_pipeline
+from revsum_jax.corpus.plan import steps_per_epoch
+from revsum_jax.corpus.prepared import Corpus, fetch_corpus, prepare_corpus
+from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
-from revsum_jax.models.compute import resolve_runtime
+from revsum_jax.parallel import cluster
+from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.reading.fingerprints import Learned
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import Manifest, RunFolder, write_array, write_json
-from revsum_jax.sharding import DataParallel
+from revsum_jax.system import storage
+from revsum_jax.tasks.registry import runtime_for, task_for
+from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.held_out import (
     HeldOut,
     ancestors,
@@ -44,14 +45,6 @@ class Prepared(NamedTuple):
     data_name: str
 
 
-def check_same_config(config: Config) -> None:
-    """Hosts that differed would train other models, or wait for each other for ever."""
-    own, leaders = flatten(config), flatten(_leaders_config(config))
-    for name, value in own.items():
-        if value != leaders[name] and not name.startswith(("cluster.", "data.known_columns")):
-            raise UserError(f"{name} is {value} on this host but {leaders[name]} on host 0.")
-
-
 def prepare_as_leader(
     config: Config, source: Source, folder: RunFolder, parallel: DataParallel
 ) -> Prepared:
@@ -65,14 +58,13 @@ def prepare_as_leader(
     config = dataclasses.replace(
         config,
         data=dataclasses.replace(config.data, pipeline=pipeline),
-        runtime=resolve_runtime(config, parallel.local_devices[0], len(parallel.devices)),
+        runtime=runtime_for(config, parallel.local_devices[0], len(parallel.devices)),
     )
     warmup = stored.warmup_steps if stored else None
     if warmup is None:
         epoch_steps = steps_per_epoch(corpus.splits["train"], config.train.batch_size)
         warmup = fitting_warmup(config, epoch_steps)
-    needs = ("rating",) if source.group_splits else ("summary", "rating")
-    columns = stored.columns if stored else columns_read(config.data, needs)
+    columns = stored.columns if stored else columns_read(config.data, task_for(config).columns)
     manifest = Manifest(config, corpus.digests, columns, warmup)
     prepared = _prepared(manifest, corpus, source.name, learned)
     _announce(prepared, parallel)
@@ -121,8 +113,7 @@ def _start_afresh(
     teacher = RunFolder(config.teacher.run or folder.teacher)
     answers = teacher_answers(teacher, source) if config.teacher else None
     corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
-    if not source.group_splits:
-        check_dev_ratings(corpus, source.name, config.data)
+    task_for(config).check_corpus(corpus, source.name)
     return corpus, inherited | own_fingerprints(corpus, source, config.data), answers
 
 
@@ -144,10 +135,6 @@ def _with_teacher(prepared: Prepared, folder: RunFolder) -> Prepared:
     if not prepared.manifest.config.teacher:
         return prepared
     return prepared._replace(corpus=with_answers(prepared.corpus, folder.targets))
-
-
-def _leaders_config(config: Config) -> Config:
-    return with_overrides(config, cluster.from_leader(flatten(config)))
 
 
 def _announce(prepared: Prepared, parallel: DataParallel) -> None:

@@ -2,29 +2,16 @@
 
 import dataclasses
 
-from revsum_jax.config import ClusterConfig, Config
-from revsum_jax.config.fields import flatten, with_overrides
-from revsum_jax.config.schema import FILE_OPTIONS
-from revsum_jax.data.corpus import Corpus, prepare_corpus, prepare_vocabulary
-from revsum_jax.data.sources import Source
-from revsum_jax.data.vocabulary import Vocabulary
+from revsum_jax.config import Config
+from revsum_jax.config.fields import Mark, flatten, with_overrides
+from revsum_jax.corpus.prepared import Corpus, prepare_corpus
+from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import FORMAT_1_SETTINGS, RunFolder
+from revsum_jax.tasks.registry import task_for
+from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.migration import corpus_of_format_1
-
-_FREE_TO_CHANGE = {
-    *("train.epochs", "train.max_steps", "train.microbatches"),
-    *("train.eval_every", "train.checkpoint_every", "train.log_every"),
-    *("runtime.platform", "runtime.devices", "runtime.parallelism", "runtime.lstm"),
-    *(f"cluster.{field.name}" for field in dataclasses.fields(ClusterConfig)),
-    "data.pipeline",
-    # Where the data is. Its content is compared instead.
-    *("data.dataset", "data.snap_url", "data.vectors", "data.summarizer"),
-    *("data.path", "data.dev_path", "data.test_path", "data.business_path"),
-    "teacher.unlabelled_path",
-    *(f"data.{option}" for option in FILE_OPTIONS),
-}
 
 
 def with_inherited_reading(config: Config, folder: RunFolder) -> Config:
@@ -53,8 +40,8 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
     stored = folder.read_manifest()
     if config.runtime.precision == "auto":
         config = with_overrides(config, {"runtime.precision": stored.config.runtime.precision})
-    before, now = flatten(stored.config), flatten(config)
-    changed = [name for name in now if name not in _FREE_TO_CHANGE and before[name] != now[name]]
+    before, now, free = flatten(stored.config), flatten(config), flatten(config, Mark.FREE)
+    changed = [name for name in now if name not in free and before[name] != now[name]]
     if bool(before["data.summarizer"]) != bool(now["data.summarizer"]):
         changed.append("data.summarizer")
     if changed:
@@ -64,7 +51,7 @@ def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Confi
     old, new = stored.config.data.vectors, config.data.vectors
     if old != new:
         plain = dataclasses.replace(vocabulary, reads_ends=False)
-        if not (old and new and prepare_vocabulary(source, config).digest() == plain.digest()):
+        if not (old and new and task_for(config).new_vocabulary(source).digest() == plain.digest()):
             raise refusal(f"data.vectors was {old} and is now {new}, which gives other vectors")
 
     if config.data.reader_version == 1:

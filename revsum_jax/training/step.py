@@ -1,23 +1,20 @@
 """What one device does in a training step, with its collectives over the data axis."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from revsum_jax.batch import FILLER_ROW, Array, Batch
-from revsum_jax.models import Tree
+from revsum_jax.batch import FILLER_ROW, AnyArray, Batch
+from revsum_jax.layers import Tree
 from revsum_jax.models.base import Model
-from revsum_jax.sharding import AXIS
-from revsum_jax.training.averaging import iterate_of
-from revsum_jax.training.summary_dropout import drop_summaries
+from revsum_jax.parallel.sharding import AXIS
+from revsum_jax.training.optimizer import iterate_of
 
 
 class TrainState(NamedTuple):
-    step: Array  # int32[], the updates made so far.
+    step: AnyArray  # int32[], the updates made so far.
     params: Tree
     opt_state: optax.OptState
 
@@ -27,7 +24,7 @@ class Constants(NamedTuple):
 
     dropout_key: jax.Array  # Its raw data: across hosts, `pmap` takes a typed key via the host.
     frozen: Tree  # The model's variables besides "params".
-    steps_per_epoch: Array
+    steps_per_epoch: AnyArray
 
 
 class Totals(NamedTuple):
@@ -82,20 +79,22 @@ def mean_gradients(
         return loss, Totals(loss, real.sum(), reported)
 
     params = iterate_of(state.params, state.opt_state)
-    sums = functools.partial(jax.grad(summed_loss, has_aux=True), params)
-    gradients, totals = jax.lax.psum(_accumulated(sums, batch, microbatches), AXIS)
+    # In parts, so that one part's activations are held at once.
+    part = len(batch.rows) // microbatches if microbatches > 1 else None
+    sums = optax.microbatch(jax.grad(summed_loss, has_aux=True), argnums=1, microbatch_size=part)
+    gradients, totals = jax.lax.psum(sums(params, batch), AXIS)
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
-
-
-def _accumulated(sums: Callable[[Batch], Any], batch: Batch, microbatches: int) -> Any:
-    """`sums(batch)`, taken a part at a time, so that one part's activations are held at once."""
-    if microbatches == 1:
-        return sums(batch)
-    parts = jax.tree.map(lambda rows: rows.reshape(microbatches, -1, *rows.shape[1:]), batch)
-    zeros = optax.tree.zeros_like(jax.eval_shape(sums, jax.tree.map(lambda each: each[0], parts)))
-    total, _ = jax.lax.scan(lambda done, part: (optax.tree.add(done, sums(part)), ()), zeros, parts)
-    return total
 
 
 def predict_batch(model: Model, variables: Tree, constants: Constants, batch: Batch) -> Any:
     return model.apply(variables | constants.frozen, batch, method="predict")
+
+
+def drop_summaries(rate: float, key: jax.Array, batch: Batch) -> Batch:
+    """Blanks them at random. As in dropout, a row's draw follows from its own index."""
+    if not rate:
+        return batch
+    key = jax.random.fold_in(key, 0)  # Apart from the draws of the model's dropout.
+    blank = jax.vmap(lambda row: jax.random.bernoulli(jax.random.fold_in(key, row), rate))
+    lengths = jnp.where(blank(jnp.asarray(batch.rows)), 0, batch.summary.lengths)
+    return batch._replace(summary=batch.summary._replace(lengths=lengths))

@@ -8,37 +8,28 @@ from typing import cast
 import numpy as np
 from etils import epath
 
-from revsum_jax.batch import FILLER_ROW, STARS, Array, Batch
-from revsum_jax.cache import cache_key
-from revsum_jax.calibration import with_temperature
+from revsum_jax.batch import FILLER_ROW, STARS, AnyArray, Batch
 from revsum_jax.config import Config, load_config
-from revsum_jax.config.fields import flatten
-from revsum_jax.config.schema import FILE_OPTIONS
-from revsum_jax.data.arrays import Split, without_summaries
-from revsum_jax.data.corpus import Corpus, prepare_corpus
-from revsum_jax.data.plan import predict_split
-from revsum_jax.data.sources import Source
+from revsum_jax.config.fields import Mark, flatten
+from revsum_jax.corpus.arrays import Split, without_summaries
+from revsum_jax.corpus.plan import predict_split
+from revsum_jax.corpus.prepared import Corpus, prepare_corpus
+from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.predictor import Predictor
-from revsum_jax.models.base import Classifier
-from revsum_jax.progress import progress
+from revsum_jax.models.classifier import Classifier
 from revsum_jax.runs.folder import RunFolder, read_array, write_array
+from revsum_jax.scoring.calibration import with_temperature
+from revsum_jax.system.cache import cache_key
+from revsum_jax.system.progress import progress
 
 logger = logging.getLogger(__name__)
-
-# What a teacher takes from its student: the reviews, their split and the machines.
-_SHARED = (
-    *("data.dataset", "data.path", "data.dev_path", "data.test_path", "data.snap_url"),
-    *("data.split", "data.summarizer", "data.known_columns", "runtime.", "cluster."),
-    *(f"data.{option}" for option in FILE_OPTIONS),
-)
 
 
 def config_of_teacher(student: Config) -> Config:
     assert student.teacher.config
-    shared = {name: value for name, value in flatten(student).items() if name.startswith(_SHARED)}
-    teacher = load_config(student.teacher.config, shared)
+    teacher = load_config(student.teacher.config, flatten(student, Mark.SHARED))
     if teacher.teacher.config and not teacher.teacher.run:
         raise UserError(
             f"teacher.config={student.teacher.config} needs a teacher itself. Train it first, "
@@ -92,7 +83,7 @@ def _ask(teacher: Predictor, split: Split) -> np.ndarray:
     total = len(questions) * len(split.labels)
     with progress(None, "Asking the teacher", "reviews", total=total) as bar:
 
-        def forward(batch: Batch) -> Array:
+        def forward(batch: Batch) -> AnyArray:
             bar.update(int((batch.rows != FILLER_ROW).sum()))
             return predict(batch)
 

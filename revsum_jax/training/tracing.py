@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jax
 
-from revsum_jax.outputs import check_outside_models
+from revsum_jax.system.outputs import check_outside_models
 from revsum_jax.training.monitor import Monitor
 
 logger = logging.getLogger(__name__)

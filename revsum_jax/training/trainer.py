@@ -9,12 +9,15 @@ import numpy as np
 
 from revsum_jax.batch import Batch
 from revsum_jax.config import Config
-from revsum_jax.data.arrays import Split
-from revsum_jax.data.plan import Shapes, predict_split
-from revsum_jax.data.vocabulary import Vocabulary
-from revsum_jax.layers.bilstm import Compute, panels_for
-from revsum_jax.models import Tree, build_model, initial_params
-from revsum_jax.sharding import DataParallel, own_rows, place
+from revsum_jax.corpus.arrays import Split
+from revsum_jax.corpus.plan import Shapes, predict_split
+from revsum_jax.kernels.compute import Compute
+from revsum_jax.layers import Tree
+from revsum_jax.layers.bilstm import panels_for
+from revsum_jax.models.base import initial_params
+from revsum_jax.parallel.sharding import DataParallel, own_rows, place
+from revsum_jax.tasks.registry import build_model
+from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.optimizer import build_optimizer
 from revsum_jax.training.step import Constants, Totals, TrainState, predict_batch, train_steps
 
@@ -29,13 +32,7 @@ class Trainer:
         steps_per_epoch: int,
     ) -> None:
         self.parallel = parallel
-        self.model, frozen = build_model(
-            config.model,
-            vocabulary.tokenizer.vocab_size,
-            vocabulary.vectors,
-            compute,
-            vocabulary.architecture,
-        )
+        self.model, frozen = build_model(config.model, vocabulary, compute)
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
         self._init_key, dropout_key = jax.random.split(jax.random.key(config.seed))

@@ -13,26 +13,27 @@ from revsum_jax.bench import race, timing
 from revsum_jax.bench.cases import cases_for
 from revsum_jax.bench.contenders import build_runner, choose_peers, variants_of
 from revsum_jax.bench.flops import lstm_flops_per_review
+from revsum_jax.bench.job import Job
 from revsum_jax.bench.processes import Isolated
-from revsum_jax.bench.runner import Task
 from revsum_jax.bench.workload import build_workload, with_review_length
 from revsum_jax.cli import formatting, main
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import BACKENDS, Backend, scan
+from revsum_jax.kernels import BACKENDS, Backend
+from revsum_jax.kernels.xla import scan
 from tests.support import TINY, tiny_config, write_rows
 
 MEAN_WIDTH = 0.75 * 20 + 0.25 * 32
 
 
 @pytest.fixture
-def task(tmp_path):
+def job(tmp_path):
     """Three reviews of 10 words to each one of 30, with two-word summaries."""
     lengths = itertools.islice(itertools.cycle([10, 10, 10, 30]), 256)
     rows = [{"review": "ok " * n, "summary": "so so", "rating": 3} for n in lengths]
     path = write_rows(tmp_path / "a.json", rows)
     config = tiny_config({"data.path": path, "data.vectors": "glove.840B.300d"})
-    return Task(config, build_workload(config), inference=False)
+    return Job(config, build_workload(config), inference=False)
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def turns(monkeypatch):
     clock, ran = [0.0], []
 
     class Runner:
-        def __init__(self, name, task, variant):
+        def __init__(self, name, job, variant):
             if name == "torch_tuned":
                 raise RuntimeError("out of memory")
             self.name, self.variant, self.compiled = name, variant, set()
@@ -76,10 +77,10 @@ def turns(monkeypatch):
     return ran
 
 
-def run_race(task, *peers, platform="cpu"):
+def run_race(job, *peers, platform="cpu"):
     runtime = {"runtime.platform": platform, "runtime.precision": "bfloat16"}
-    hardware = race.Hardware(race.with_overrides(task.config, runtime), "made up")
-    return race.race(hardware, task.workload, race.Rules(peers, rounds=2))
+    hardware = race.Hardware(race.with_overrides(job.config, runtime), "made up")
+    return race.race(hardware, job.workload, race.Rules(peers, rounds=2))
 
 
 def test_a_glove_config_gets_the_domains_lengths_without_a_download(empty_cache):
@@ -90,24 +91,24 @@ def test_a_glove_config_gets_the_domains_lengths_without_a_download(empty_cache)
     assert not empty_cache.exists()
 
 
-def test_each_way_of_padding_gets_its_widths_and_shares(task):
-    def shapes(padding, workload=task.workload):
-        return [case[1:] for case in cases_for(padding, task.config, workload)]
+def test_each_way_of_padding_gets_its_widths_and_shares(job):
+    def shapes(padding, workload=job.workload):
+        return [case[1:] for case in cases_for(padding, job.config, workload)]
 
     assert shapes("bucket") == [(20, 16, 0.75), (32, 16, 0.25)]
     assert shapes("longest") == [(30, 2, 1)]
     assert shapes("limit") == [(32, 16, 1)]
-    assert shapes("bucket", with_review_length(task.workload, 50)) == [(50, 16, 1)]
+    assert shapes("bucket", with_review_length(job.workload, 50)) == [(50, 16, 1)]
 
 
-def test_flops_count_real_tokens_and_no_gradient_for_a_frozen_table(task):
+def test_flops_count_real_tokens_and_no_gradient_for_a_frozen_table(job):
     forward = (15 + 2) * 2 * (12 + 8) * 32 * 2  # Tokens, directions, a product's sides, 2 FLOP.
-    assert lstm_flops_per_review(task._replace(inference=True)) == forward
-    assert lstm_flops_per_review(task) == 2 * forward + forward * 8 / 20
+    assert lstm_flops_per_review(job._replace(inference=True)) == forward
+    assert lstm_flops_per_review(job) == 2 * forward + forward * 8 / 20
 
 
-def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(task, turns):
-    report = run_race(task, "flax_padded", "flax_stock")
+def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(job, turns):
+    report = run_race(job, "flax_padded", "flax_stock")
     ours, padded, bucketed = report["results"]
     assert ours["step_ms"] == bucketed["step_ms"] == 250 * MEAN_WIDTH
     rate = 64 / (0.25 * MEAN_WIDTH)
@@ -116,7 +117,7 @@ def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(task, tur
         "tokens_per_s": 17 * rate,
         "padding_share": 1 - 15 / MEAN_WIDTH,
         "input_wait_share": 0.5 / (0.25 * MEAN_WIDTH),
-        "product_rate_share": rate * lstm_flops_per_review(task) / 1e7,
+        "product_rate_share": rate * lstm_flops_per_review(job) / 1e7,
     }
     assert {key: ours[key] for key in expected} == pytest.approx(expected)
     assert (ours["compile_s"], padded["compile_s"], padded["step_ms"]) == (14, 7, 250 * 32)
@@ -125,7 +126,7 @@ def test_cases_are_weighted_by_their_share_and_compiling_is_kept_apart(task, tur
     assert turns[-8:] == 4 * ["flax_stock", "revsum"]
 
 
-def test_on_a_cpu_one_peer_is_held_at_a_time(task, turns, monkeypatch):
+def test_on_a_cpu_one_peer_is_held_at_a_time(job, turns, monkeypatch):
     held, at_timings = set(), set()
 
     class Counted(race.Isolated):
@@ -139,13 +140,13 @@ def test_on_a_cpu_one_peer_is_held_at_a_time(task, turns, monkeypatch):
             held.discard(self)
 
     monkeypatch.setattr(race, "Isolated", Counted)
-    report = run_race(task, "flax_padded", "flax_stock")
+    report = run_race(job, "flax_padded", "flax_stock")
     assert (at_timings, held) == ({2}, set())
     speedups = [result["our_speedup"] for result in report["results"]]
     assert speedups == pytest.approx([1, 32 / MEAN_WIDTH, 1])
 
 
-def test_slow_steps_on_a_busy_machine_dont_choose_a_peers_precision(task, turns, monkeypatch):
+def test_slow_steps_on_a_busy_machine_dont_choose_a_peers_precision(job, turns, monkeypatch):
     time_steps, noise = timing._time, iter([9, 9])
 
     def noisy(runner, case):
@@ -154,34 +155,34 @@ def test_slow_steps_on_a_busy_machine_dont_choose_a_peers_precision(task, turns,
         return timed._replace(step=factor * timed.step)
 
     monkeypatch.setattr(timing, "_time", noisy)
-    timer = timing.Timer("flax_stock", task)
+    timer = timing.Timer("flax_stock", job)
     timer.compile_variants()
     assert timer.fastest_variant().precision == "bfloat16"
 
 
-def test_torch_compile_is_tried_for_the_tuned_peers_only(task):
-    task = task._replace(config=race.with_overrides(task.config, {"runtime.precision": "float32"}))
+def test_torch_compile_is_tried_for_the_tuned_peers_only(job):
+    job = job._replace(config=race.with_overrides(job.config, {"runtime.precision": "float32"}))
 
     def compiled(name):
-        return {(v.lstm, v.precision) for v in variants_of(name, task) if v.torch_compile}
+        return {(v.lstm, v.precision) for v in variants_of(name, job) if v.torch_compile}
 
     assert compiled("torch_tuned") == {("reversed", "float32")}
     assert not compiled("torch_padded") | compiled("flax_stock")
 
 
-def test_a_failing_peer_is_reported_and_the_rest_go_on(task, turns):
-    report = run_race(task, "torch_tuned", "flax_stock")
+def test_a_failing_peer_is_reported_and_the_rest_go_on(job, turns):
+    report = run_race(job, "torch_tuned", "flax_stock")
     assert [result["name"] for result in report["results"]] == ["revsum", "flax_stock"]
     assert list(report["failures"]) == ["torch_tuned"]
     assert "torch_tuned is left out" in formatting.benchmark(report)
 
 
-def test_on_a_tpu_each_contender_finishes_before_the_next_starts(task, turns):
-    run_race(task, "flax_stock", platform="tpu")
+def test_on_a_tpu_each_contender_finishes_before_the_next_starts(job, turns):
+    run_race(job, "flax_stock", platform="tpu")
     assert [name for name, _ in itertools.groupby(turns)] == ["revsum", "flax_stock"]
 
 
-def test_on_a_gpu_contenders_compile_together_and_never_during_a_timing(task, turns, monkeypatch):
+def test_on_a_gpu_contenders_compile_together_and_never_during_a_timing(job, turns, monkeypatch):
     events, all_warming = [], threading.Barrier(3, timeout=60)
 
     def record(name):
@@ -198,7 +199,7 @@ def test_on_a_gpu_contenders_compile_together_and_never_during_a_timing(task, tu
     phases = ["compile_variants", "fastest_variant", "warm_up", "time_case"]
     for phase in phases:
         record(phase)
-    report = run_race(task, "flax_padded", "flax_stock", platform="gpu")
+    report = run_race(job, "flax_padded", "flax_stock", platform="gpu")
     assert [phase for phase, _ in itertools.groupby(events)] == phases
     assert [(result["name"], result["step_ms"]) for result in report["results"]] == [
         ("revsum", 250 * MEAN_WIDTH),
@@ -207,10 +208,10 @@ def test_on_a_gpu_contenders_compile_together_and_never_during_a_timing(task, tu
     ]
 
 
-def test_cuda_graphs_are_tried_on_a_gpu_for_the_tuned_peers_only(task):
+def test_cuda_graphs_are_tried_on_a_gpu_for_the_tuned_peers_only(job):
     def graphed(name, platform):
-        config = race.with_overrides(task.config, {"runtime.platform": platform})
-        return {v.lstm for v in variants_of(name, task._replace(config=config)) if v.cuda_graphs}
+        config = race.with_overrides(job.config, {"runtime.platform": platform})
+        return {v.lstm for v in variants_of(name, job._replace(config=config)) if v.cuda_graphs}
 
     assert graphed("torch_tuned", "gpu") == {"reversed"}
     assert not graphed("torch_tuned", "cpu") | graphed("torch_padded", "gpu")
@@ -245,21 +246,21 @@ def test_a_real_sweep_is_plotted_and_traced(tmp_path, capsys):
     assert any(tmp_path.rglob("perfetto_trace.json.gz"))
 
 
-def test_a_back_end_that_cannot_run_here_is_refused_as_a_peer(task):
-    [variant] = variants_of("revsum_fused_tpu", task)
+def test_a_back_end_that_cannot_run_here_is_refused_as_a_peer(job):
+    [variant] = variants_of("revsum_fused_tpu", job)
     with pytest.raises(UserError, match="needs a TPU, and JAX is on cpu"):
-        build_runner("revsum_fused_tpu", task, variant._replace(precision="bfloat16"))
+        build_runner("revsum_fused_tpu", job, variant._replace(precision="bfloat16"))
 
 
 @pytest.mark.slow
-def test_check_reports_the_errors_and_stops_at_a_wrong_lstm(task, turns, monkeypatch):
-    hardware = race.find_hardware(task.config)
+def test_check_reports_the_errors_and_stops_at_a_wrong_lstm(job, turns, monkeypatch):
+    hardware = race.find_hardware(job.config)
     rules = race.Rules(["revsum_scan"], rounds=1, check=True)
-    report = race.race(hardware, task.workload, rules)
+    report = race.race(hardware, job.workload, rules)
     assert [result["lstm"] for result in report["results"]] == ["native", "scan"]
     assert [check["passed"] for check in report["checks"]] == [True, True]
     assert "Error from the reference, second layer" in formatting.benchmark(report)
 
     monkeypatch.setitem(BACKENDS, "native", Backend(lambda *problem: 1.1 * scan.bilstm(*problem)))
     with pytest.raises(UserError, match="native LSTM disagrees with the reference"):
-        race.race(hardware, task.workload, rules)
+        race.race(hardware, job.workload, rules)

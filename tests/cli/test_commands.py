@@ -92,6 +92,7 @@ def test_predict_reads_standard_input_and_stops_quietly_at_a_closed_pipe(
 ):
     write_rows(tmp_path / "many.json", [{"reviewText": "I want my money back."}] * 5000)
     command = [sys.executable, "-m", "revsum_jax", "predict", trained_run, "-"]
+    del without_tensorflow["JAX_COMPILATION_CACHE_DIR"]  # JAX warns of a half-written entry.
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with (
         (tmp_path / "many.json").open() as stdin,
@@ -134,3 +135,7 @@ def test_gpu_check_fails_every_stage_rather_than_fall_back_to_the_cpu(tmp_path):
     assert subprocess.run([ROOT / "launch" / "gpu_check.sh", tmp_path], env=environment).returncode
     stages = json.loads((tmp_path / "summary.json").read_text())["stages"]
     assert [stage["status"] for stage in stages.values()] == [1] * 7
+    for name in stages:  # A crash would give that status too.
+        log = (tmp_path / f"{name}.log").read_text()
+        assert ("on gpu: " if name.startswith("lstm") else "JAX has no such device") in log
+        assert "Traceback" not in log

@@ -17,11 +17,11 @@ from flax.traverse_util import flatten_dict
 
 import revsum_jax
 from revsum_jax.cli import main
-from revsum_jax.inference.decision import RunDecision
+from revsum_jax.decsum.decision import RunDecision
+from revsum_jax.inference.export import _portable_program
 from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.inference.portable import portable_program
-from revsum_jax.models import MODELS, model_class
-from revsum_jax.models.base import Classifier
+from revsum_jax.models.base import Recurrent
+from revsum_jax.tasks.registry import BUILT_IN
 from tests.models.support import SMALL, randomized
 from tests.support import (
     TINY,
@@ -109,14 +109,14 @@ def test_nothing_is_overwritten_and_damage_is_noticed(refusal, export, trained_r
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
-    [n for n in MODELS if issubclass(model_class(n), Classifier) and not model_class(n).pretrained],
+    [n for n, x in BUILT_IN.items() if "rate" in x.task.uses and issubclass(x.model, Recurrent)],
 )
 def test_every_classifiers_program_takes_any_batch_and_width(name):
     model, params = randomized(dataclasses.replace(SMALL, name=name))
     variables = jax.tree.map(jnp.float32, {"params": params})
     run = types.SimpleNamespace(model=model, variables=variables, vocabulary=numbered_vocabulary())
     run.manifest = types.SimpleNamespace(config=tiny_config({"runtime.precision": "float32"}))
-    program = portable_program(types.SimpleNamespace(run=run, temperature=2.0))
+    program = _portable_program(types.SimpleNamespace(run=run, temperature=2.0))
     batch = random_batch([9, 0, 4], [2, 4, 0])
     expected = jax.nn.softmax(model.apply(variables, batch, method="predict") / 2)
     actual = jax.export.deserialize(bytearray(program)).call(*batch.review, *batch.summary)

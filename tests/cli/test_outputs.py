@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from revsum_jax.errors import UserError
-from revsum_jax.outputs import OutputFile
+from revsum_jax.system.outputs import OutputFile
 from tests.support import TINY, amazon_rows, write_rows
 
 

@@ -7,9 +7,9 @@ import json
 import pytest
 
 import revsum_jax
-from revsum_jax.data import synthetic
+from revsum_jax.corpus import synthetic
 from revsum_jax.inference.files import every_row, rate_rows
-from tests.data import writers
+from tests.reading import writers
 from tests.support import TINY, amazon_rows, distinct_rows, write_rows
 
 INBOX = [

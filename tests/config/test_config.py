@@ -1,10 +1,10 @@
 import pytest
 
 from revsum_jax.config import Config, TrainConfig, load_config
-from revsum_jax.config.fields import flatten
+from revsum_jax.config.fields import Mark, flatten
 from revsum_jax.config.loading import built_in_configs
 from revsum_jax.errors import UserError
-from revsum_jax.models import layers_of
+from revsum_jax.tasks.registry import registered
 from tests.support import ROOT
 
 
@@ -29,7 +29,8 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
         "train.eval_every": 100,
     }
     assert expected.items() <= flatten(load_config(name)).items()
-    assert layers_of(load_config(name).model) == 2
+    assert load_config(name).model.layers in (None, 2)
+    assert registered(load_config(name).model.name).model.default_layers == 2
 
 
 def test_only_the_papers_configs_use_glove_and_read_a_reviews_start_alone():
@@ -67,14 +68,14 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
     [
         ("train.max_step", "1", "Did you mean train.max_steps"),
         ("train.learning_rate", "1", "Did you mean optimizer.learning_rate"),
-        ("train.epochs", "1.5", "train.epochs must be a whole number above 0"),
-        ("train.batch_size", "0", "train.batch_size must be a whole number above 0"),
-        ("optimizer.learning_rate", "nan", "optimizer.learning_rate must be a number"),
-        ("model.dropout", "1", "below 1"),
-        ("model.heads", "3", "must divide"),
-        ("data.split", "sorted", "one of paper, random"),
-        ("data.lowercase", "maybe", "true or false"),
-        ("data.path", "", "data.path must be text"),
+        ("train.epochs", "1.5", "train.epochs must be a valid integer, not '1.5'"),
+        ("train.batch_size", "0", "train.batch_size must be greater than 0"),
+        ("optimizer.learning_rate", "nan", "optimizer.learning_rate must be a finite number"),
+        ("model.dropout", "1", "less than 1"),
+        ("data.buckets", "16,x", "data.buckets must be a valid integer"),
+        ("data.split", "sorted", "must be 'paper' or 'random'"),
+        ("data.lowercase", "maybe", "must be a valid boolean"),
+        ("data.path", "", "data.path must have at least 1 character"),
         ("data.dev_path", "dev.json", "need all three"),
         ("cluster.kind", "manual", "needs all of cluster.coordinator"),
         ("cluster.hosts", "2", "need a cluster.kind"),
@@ -103,6 +104,16 @@ def test_a_bad_file_is_explained(tmp_path, source, message):
         load_config(tmp_path / "mine.py")
 
 
-def test_the_manual_lists_every_field():
-    manual = (ROOT / "docs" / "configuration.md").read_text()
-    assert [name for name in flatten(Config()) if f"`{name}`" not in manual] == []
+def test_the_manual_lists_every_field_with_its_marks():
+    rows = (ROOT / "docs" / "reference" / "configuration.md").read_text().splitlines()
+    for name in flatten(Config()):
+        [cell] = [x.split("|")[1] for x in rows if x[:1] == "|" and f"`{name}`" in x.split("|")[1]]
+        for sign, mark in {"†": Mark.FREE, "‡": Mark.STRUCTURAL}.items():
+            assert (sign in cell) == (name in flatten(Config(), mark)), name
+
+
+def test_marks_reach_a_sections_fields_and_pass_through_optional_ones():
+    private, shared = (set(flatten(Config(), x)) for x in (Mark.PRIVATE, Mark.SHARED))
+    assert {name for name in flatten(Config()) if name.endswith("path")} <= private
+    assert {"runtime.precision", "cluster.hosts", "data.split_seed", "data.sheet"} <= shared
+    assert not shared & {"seed", "data.vectors", "train.batch_size"}

@@ -4,7 +4,7 @@ import json
 
 import tokenizers
 
-from revsum_jax.data import synthetic
+from revsum_jax.corpus import synthetic
 
 
 def save_checkpoint(folder, family, **settings):

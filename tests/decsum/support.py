@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from revsum_jax.data import synthetic
+from revsum_jax.corpus import synthetic
 
 
 def noise(text, size=None):

@@ -7,8 +7,8 @@ from scipy.stats import wasserstein_distance
 
 from revsum_jax.batch import Batch, Tokens
 from revsum_jax.cli import main
-from revsum_jax.data.sentences import split_sentences
 from revsum_jax.decsum.selector import open_decision
+from revsum_jax.reading.text import split_sentences
 from tests.decsum.checkpoints import add_sentence_modules, save_checkpoint
 from tests.decsum.support import yelp_rows
 from tests.support import tiny_config, train, write_rows

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 from revsum_jax.batch import Tokens
-from revsum_jax.data.vocabulary import pretrained_vocabulary
+from revsum_jax.decsum.sentence_vectors import SentenceVectors
 from revsum_jax.decsum.settings import SENTENCE_MODEL
 from revsum_jax.errors import UserError
-from revsum_jax.inference.sentence_vectors import SentenceVectors
 from revsum_jax.layers.transformer import Encoder, with_ends
 from revsum_jax.layers.windowed_attention import attend_nearby
 from revsum_jax.pretrained.weights import read_weights
+from revsum_jax.tokens.vocabulary import pretrained_vocabulary
 from tests.decsum.checkpoints import add_sentence_modules, save_checkpoint
 
 pytestmark = pytest.mark.slow

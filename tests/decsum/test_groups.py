@@ -3,12 +3,13 @@ import collections
 import numpy as np
 import pytest
 
-from revsum_jax.config import DataConfig
-from revsum_jax.data.group_sources import open_group_source
-from revsum_jax.data.groups import Group, read_groups
-from revsum_jax.data.records import Review
+from revsum_jax.config import Config, DataConfig
+from revsum_jax.corpus.group_sources import open_group_source
 from revsum_jax.errors import UserError
-from revsum_jax.training.regression import RegressionTask
+from revsum_jax.reading.groups import Group, read_groups
+from revsum_jax.reading.records import Review
+from revsum_jax.tasks.forecasting import ForecastingTask
+from revsum_jax.tasks.task import Outputs
 from tests.decsum.support import yelp_rows
 from tests.support import write_rows
 
@@ -96,11 +97,11 @@ def test_the_calibration_is_the_least_squares_line_through_group_means():
     shares, outputs = rng.dirichlet(np.ones(5), 7), rng.uniform(1, 5, (7, 3))
     stars = rng.randint(1, 6, (7, 3))
     reviews = [Review("x", "", n, str(g), tuple(shares[g])) for g in range(7) for n in stars[g]]
-    future, task = shares @ np.arange(1, 6), RegressionTask()
+    future, task = shares @ np.arange(1, 6), ForecastingTask(Config())
     slope, intercept = np.polyfit(outputs.mean(axis=1), future, 1)
-    assert task.calibrate(outputs.ravel(), reviews) == pytest.approx(
-        {"slope": slope, "intercept": intercept}
-    )
-    scores = task.scores(outputs.ravel(), reviews)
+    dev = Outputs(outputs.ravel(), reviews, None)
+    line = {"slope": slope, "intercept": intercept, "constant": future.mean()}
+    assert task.calibrate(dev) == pytest.approx(line)
+    scores = task.scores(dev, line)
     errors = intercept + slope * outputs.mean(axis=1) - future
     assert (scores["mse"], scores["constant_mse"]) == pytest.approx((errors.var(), future.var()))

@@ -7,11 +7,11 @@ from scipy.special import softmax
 
 from revsum_jax.batch import Batch, Tokens
 from revsum_jax.config import ModelConfig
-from revsum_jax.data.vocabulary import pretrained_vocabulary
 from revsum_jax.layers.masking import IMPOSSIBLE
-from revsum_jax.models import build_model
 from revsum_jax.models.extractor import MAX_SENTENCES
 from revsum_jax.pretrained.weights import read_weights
+from revsum_jax.tasks.registry import build_model
+from revsum_jax.tokens.vocabulary import pretrained_vocabulary
 from tests import equations
 from tests.decsum.checkpoints import save_checkpoint
 from tests.models.support import FLOAT32, randomized, texts_of
@@ -57,7 +57,8 @@ def test_the_extractor_is_one_bert_over_another_and_aims_at_the_best_f1(tmp_path
     scorer = np.random.RandomState(0).randn(16)
     params["sentences"] = above["encoder"]
     params["scorer"] = {"kernel": scorer[:, None], "bias": np.ones(1)}
-    model, _ = build_model(ModelConfig(name="extractor"), 0, None, FLOAT32, sizes[0])
+    vocabulary = pretrained_vocabulary(str(folders[0]), 512)
+    model, _ = build_model(ModelConfig(name="extractor"), vocabulary, FLOAT32)
 
     reviews = [[4, 5, 6, 7, 8, END, 5, 10, END, 11], [12, 13, END, 14]]
     batch = batch_of(reviews, [[5, 20], [21]])

@@ -6,8 +6,8 @@ from scipy.special import softmax
 
 import revsum_jax
 from revsum_jax.cli import formatting, main
-from revsum_jax.data.records import Review
 from revsum_jax.inference.explainer import Explainer
+from revsum_jax.reading.records import Review
 from tests import equations
 from tests.study.support import Page
 from tests.support import saved_trees

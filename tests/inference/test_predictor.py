@@ -8,13 +8,13 @@ import sentencepiece
 
 import revsum_jax
 from revsum_jax.config import DataConfig
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import learn_subwords
 from revsum_jax.errors import UserError
 from revsum_jax.inference import files, inputs
 from revsum_jax.inference.legibility import Reader
 from revsum_jax.kernels.cpu import library
+from revsum_jax.reading.records import Review
 from revsum_jax.runs.checkpoints import Checkpoints
+from revsum_jax.tokens.vocabulary import learn_subwords
 from tests import equations
 from tests.support import amazon_rows, random_batch, saved_trees, tiny_config, write_rows
 

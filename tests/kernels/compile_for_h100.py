@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import topologies
 
-from revsum_jax.kernels.fused_gpu import time_loop
+from revsum_jax.kernels.gpu.lstm import time_loop
 
 H100 = """
 platform_name: "CUDA"

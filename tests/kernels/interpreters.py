@@ -1,7 +1,7 @@
 import pytest
 from jax.experimental.pallas import mosaic_gpu, tpu
 
-from revsum_jax.kernels import fused_gpu
+from revsum_jax.kernels.gpu import lstm as fused_gpu
 
 _NEED = fused_gpu.unmet_need(256, "bfloat16")
 needs_mosaic_gpu = pytest.mark.skipif(bool(_NEED), reason=f"The GPU kernel needs {_NEED}.")
@@ -9,7 +9,9 @@ FUSED = [pytest.param("fused_gpu", marks=needs_mosaic_gpu), "fused_tpu"]
 
 
 def interpreted(name):
-    """Memory starts as NaN in both. The GPU's prints any race, or in newer JAX raises it."""
+    """Memory starts as NaN in both. They print any race, or in newer JAX raise it."""
     if name == "fused_tpu":
-        return tpu.force_tpu_interpret_mode()
+        # Two cores share the grid's parallel axes, as on a v4 or a v5p.
+        settings = tpu.InterpretParams(detect_races=True, num_cores_or_threads=2)
+        return tpu.force_tpu_interpret_mode(settings)
     return mosaic_gpu.force_gpu_interpret_mode(mosaic_gpu.InterpretGPUParams(detect_races=True))

@@ -4,6 +4,7 @@ import chex
 import jax
 import jax.numpy as jnp
 import pytest
+from jax.experimental import pallas
 from jax.experimental.pallas import mosaic_gpu
 
 from revsum_jax.kernels import BACKENDS, reference
@@ -70,15 +71,28 @@ def test_what_a_kernel_cannot_take_is_refused(lstm, hidden, dtype, message):
         lstm(*random_problem(**SIZES, hidden=hidden), dtype)
 
 
+def race_report(name, capsys):
+    problem = random_problem(time=2, batch=2, features=5, hidden=128)
+    try:
+        with interpreted(name):
+            BACKENDS[name].bilstm(*problem, jnp.bfloat16).item(0)
+    except jax.errors.JaxRuntimeError as error:
+        return str(error)
+    return capsys.readouterr().out
+
+
 @needs_mosaic_gpu
 def test_the_interpreter_notices_blocks_that_do_not_wait_for_their_writes(monkeypatch, capsys):
     wait = mosaic_gpu.wait_smem_to_gmem
     monkeypatch.setattr(mosaic_gpu, "wait_smem_to_gmem", lambda n: wait(n, wait_read_only=True))
-    lstm = BACKENDS["fused_gpu"].bilstm
-    try:
-        with interpreted("fused_gpu"):
-            lstm(*random_problem(time=2, batch=2, features=5, hidden=128), jnp.bfloat16).item(0)
-        report = capsys.readouterr().out
-    except jax.errors.JaxRuntimeError as error:
-        report = str(error)
-    assert "RACE DETECTED" in report
+    assert "RACE DETECTED" in race_report("fused_gpu", capsys)
+
+
+def test_the_interpreter_notices_two_directions_that_write_one_block(monkeypatch, capsys):
+    sound = pallas.BlockSpec
+
+    def without_the_direction(block, place):
+        return sound(block, lambda direction, *others: place(0 * direction, *others))
+
+    monkeypatch.setattr(pallas, "BlockSpec", without_the_direction)
+    assert "RACE DETECTED" in race_report("fused_tpu", capsys)

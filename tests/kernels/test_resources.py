@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import pytest
 from jax.extend.core import subjaxprs
 
-from revsum_jax.kernels import fused_tpu
 from revsum_jax.kernels.check import random_problem
+from revsum_jax.kernels.tpu import lstm as fused_tpu
 from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import ROOT, user_environment
 

@@ -112,7 +112,7 @@ def test_a_job_gets_its_arguments_on_every_worker_and_outlives_the_connection(cl
         ]
     ]
     cloud("setup")
-    assert (cloud.folder / "tpu/worker1/revsum-jax/revsum_jax/cluster.py").exists()
+    assert (cloud.folder / "tpu/worker1/revsum-jax/revsum_jax/parallel/cluster.py").exists()
     cloud("run", "--", *TRAINING, *AWKWARD)
     first, second = cloud.take_jobs()
     assert first == second

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from revsum_jax.models import MODELS
+from revsum_jax.tasks.registry import MODELS
 from tests.models import baseline_equations
 from tests.models.support import SMALL, randomized, texts_of
 from tests.support import random_batch

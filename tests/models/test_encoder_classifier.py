@@ -4,14 +4,15 @@ import pytest
 
 import revsum_jax
 from revsum_jax.config import ModelConfig, RuntimeConfig
-from revsum_jax.data.records import Review
-from revsum_jax.data.vocabulary import pair_vocabulary
 from revsum_jax.errors import UserError
 from revsum_jax.inference.explainer import Explainer
 from revsum_jax.inference.export import export_run
-from revsum_jax.models import build_model, initial_params
-from revsum_jax.models.compute import compute_for
+from revsum_jax.kernels.compute import compute_for
+from revsum_jax.models.base import initial_params
 from revsum_jax.pretrained.weights import read_weights
+from revsum_jax.reading.records import Review
+from revsum_jax.tasks.registry import build_model
+from revsum_jax.tokens.vocabulary import pretrained_vocabulary
 from tests.decsum.checkpoints import save_checkpoint
 from tests.support import random_batch, tiny_config, train
 
@@ -33,9 +34,10 @@ def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_t
     import torch
 
     theirs = save_checkpoint(tmp_path, family, type_vocab_size=token_types)
-    sizes = pair_vocabulary(str(tmp_path), 40, 4).architecture
+    vocabulary = pretrained_vocabulary(str(tmp_path), 40)
+    sizes = vocabulary.architecture
     compute = compute_for(RuntimeConfig(precision="float32", lstm="scan"))
-    model, _ = build_model(ModelConfig(name=name), sizes.vocab_size, None, compute, sizes)
+    model, _ = build_model(ModelConfig(name=name), vocabulary, compute)
     params = initial_params(model, jax.random.key(0)) | read_weights(str(tmp_path), sizes)
     batch = random_batch([9, 3, 5], [4, 2, 0], filler=1)
     batch = batch._replace(  # RoBERTa gives its padding id, 1, no position.

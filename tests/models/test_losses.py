@@ -7,10 +7,11 @@ from scipy.stats import entropy
 
 from revsum_jax.batch import UNRATED
 from revsum_jax.config import ModelConfig, RuntimeConfig
-from revsum_jax.models import build_model, initial_params
-from revsum_jax.models.compute import compute_for
-from revsum_jax.models.losses import student_loss
-from tests.support import random_batch
+from revsum_jax.kernels.compute import compute_for
+from revsum_jax.models.base import initial_params
+from revsum_jax.models.classifier import student_loss
+from revsum_jax.tasks.registry import build_model
+from tests.support import numbered_vocabulary, random_batch
 
 LOGITS, TEACHER = np.random.default_rng(0).normal(size=(2, 3, 5)).astype(np.float32)
 
@@ -30,7 +31,7 @@ def test_a_student_mixes_teacher_and_label_unless_it_is_unrated():
 def test_a_student_learns_the_answer_to_what_it_reads(name, answers):
     config = ModelConfig(name=name, embedding_size=4, hidden_size=4, layers=1, teacher_weight=1.0)
     compute = compute_for(RuntimeConfig(precision="float32", lstm="reference"))
-    model, _ = build_model(config, 30, None, compute)
+    model, _ = build_model(config, numbered_vocabulary(), compute)
     variables = {"params": initial_params(model, jax.random.key(0))}
     both = np.stack([TEACHER, LOGITS], axis=1)
     batch = random_batch([5, 9, 2], [3, 0, 1])._replace(teacher=both)

@@ -9,13 +9,15 @@ import pytest
 from revsum_jax.batch import Tokens
 from revsum_jax.config import ModelConfig
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import BACKENDS, scan
-from revsum_jax.layers.bilstm import Compute
+from revsum_jax.kernels import BACKENDS
+from revsum_jax.kernels.compute import Compute
+from revsum_jax.kernels.xla import scan
 from revsum_jax.layers.dropout import RowDropout
-from revsum_jax.models import build_model, initial_params
+from revsum_jax.models.base import initial_params
+from revsum_jax.tasks.registry import build_model
 from tests import equations
 from tests.models.support import FLOAT32, SMALL, randomized
-from tests.support import random_batch
+from tests.support import numbered_vocabulary, random_batch
 
 BATCH = random_batch([9, 1, 4, 6], [4, 2, 0, 1])
 
@@ -64,7 +66,9 @@ def test_batch_mates_and_padding_change_nothing_even_under_dropout():
 
 def test_every_back_end_starts_from_the_same_parameters():
     def start(compute):
-        return initial_params(build_model(SMALL, 30, None, compute)[0], jax.random.key(0))
+        return initial_params(
+            build_model(SMALL, numbered_vocabulary(), compute)[0], jax.random.key(0)
+        )
 
     native = Compute(BACKENDS["native"].bilstm, jnp.float32)
     chex.assert_trees_all_equal(start(native), start(FLOAT32))
@@ -93,7 +97,8 @@ def test_dropout_has_its_rate_and_a_mask_per_row():
 
 
 def test_the_papers_sizes_give_the_expected_parameter_count():
-    model, _ = build_model(ModelConfig(), 10, np.zeros((10, 300), np.float32), FLOAT32)
+    vocabulary = dataclasses.replace(numbered_vocabulary(10), vectors=np.zeros((10, 300)))
+    model, _ = build_model(ModelConfig(), vocabulary, FLOAT32)
     shapes = jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))
     lstms = sum(2 * 1024 * (features + 256 + 1) for features in (300, 300, 512))
     attentions = 2 * (3 * 512 * 512 + 2 * 512)
@@ -102,4 +107,4 @@ def test_the_papers_sizes_give_the_expected_parameter_count():
 
 def test_unknown_name_lists_the_known_ones():
     with pytest.raises(UserError, match=r"model\.name must be one of review_centric"):
-        build_model(ModelConfig(name="bert"), 10, None, FLOAT32)
+        build_model(ModelConfig(name="bert"), numbered_vocabulary(), FLOAT32)

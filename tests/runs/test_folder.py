@@ -26,17 +26,6 @@ def test_an_unreadable_manifest_is_explained(tmp_path, text, message):
         RunFolder(tmp_path).read_manifest()
 
 
-def test_a_manifest_with_retired_fields_opens_and_names_those_it_used(tmp_path, caplog):
-    folder, manifest = RunFolder(tmp_path), Manifest(load_config("movies"), {"train": "abc"})
-    folder.write_manifest(manifest)
-    stored = json.loads(folder.manifest.read_text())
-    stored["config"]["model"] |= {"subword_sampling": 0.0, "ordinal_weight": 0.5}
-    folder.manifest.write_text(json.dumps(stored))
-    assert folder.read_manifest() == manifest
-    assert "model.ordinal_weight" in caplog.text
-    assert "subword_sampling" not in caplog.text
-
-
 def test_format_2_keeps_its_names(trained_run):
     """Users' folders hold these names. Changing one needs a new version and a migration."""
     stored = json.loads((trained_run / "run.json").read_text())

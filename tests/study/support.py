@@ -5,8 +5,10 @@ import json
 
 import numpy as np
 
-from revsum_jax.data.records import Review
-from revsum_jax.training.tasks import RatingTask
+from revsum_jax.config import Config
+from revsum_jax.reading.records import Review
+from revsum_jax.tasks.rating import RatingTask
+from revsum_jax.tasks.task import Outputs
 
 # Forty test reviews of ten products, from 1 to 40 words long. Every fourth title states the rating.
 REVIEWS = [
@@ -16,10 +18,11 @@ REVIEWS = [
 
 
 def save_run(folder, model, ratings, reviews=REVIEWS, **results):
-    outputs, task = np.log(0.1 + 0.5 * np.eye(5)[np.subtract(ratings, 1)]), RatingTask()
-    scores = task.scores(outputs, reviews)
+    outputs = Outputs(np.log(0.1 + 0.5 * np.eye(5)[np.subtract(ratings, 1)]), reviews, None)
+    task = RatingTask(Config())
+    scores = task.scores(outputs, {})
     described = {"model": model, "layers": None, "dev": scores, "test": scores, **results}
-    save_files(folder, described, task.predictions(outputs, reviews))
+    save_files(folder, described, task.predictions(outputs, {}))
 
 
 def save_files(folder, results, predictions):

@@ -6,11 +6,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from revsum_jax.errors import UserError
-from revsum_jax.pages import as_markdown
-from revsum_jax.rouge import Rouge, summary_scores
+from revsum_jax.scoring.rouge import Rouge, summary_scores
 from revsum_jax.study.paper_tables import paper_tables
 from revsum_jax.study.report import write_report
 from revsum_jax.study.saved import load_studies
+from revsum_jax.system.pages import as_markdown
 from tests.study.support import REVIEWS, Page, right_on, save_files, save_run
 
 HOSTILE = '=1+1 <script>alert(1)</script> | *a* [b](c) _d_ <img src=x onerror="e()"> &amp;'

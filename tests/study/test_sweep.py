@@ -7,8 +7,8 @@ import revsum_jax
 from revsum_jax.cli import main
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
-from revsum_jax.models import MODELS
 from revsum_jax.study.sweep import Selection, plan_sweep
+from revsum_jax.tasks.registry import MODELS
 from tests.support import TINY, amazon_rows, logged, tiny_config, train, write_rows
 
 # One shape to compile, and enough room and steps for a decoder to start reading the review.

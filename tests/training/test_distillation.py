@@ -112,8 +112,8 @@ def test_one_command_trains_the_teacher_first_and_another_reuses_it(tmp_path):
         ({"teacher.run": "absent"}, "not a run folder"),
         ({"teacher.run": None}, "only a teacher can rate"),
         ({"teacher.unlabelled_path": "absent.json"}, "does not exist"),
-        ({"model.name": "bilstm_regressor"}, "is for classifiers"),
-        ({"model.name": "hssc"}, "learns from summaries"),
+        ({"model.name": "bilstm_regressor"}, "has no use for model.summary_dropout"),
+        ({"model.name": "hssc"}, "has no use for model.summary_dropout"),
     ],
 )
 def test_mistakes_are_named(teacher, tmp_path, changes, message):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import revsum_jax
-from revsum_jax.data.text import split_words
 from revsum_jax.errors import UserError
 from revsum_jax.inference.files import evaluate_ratings
+from revsum_jax.reading.text import split_words
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.training.trainer import Trainer
 from tests.kernels import cudnn_stand_in

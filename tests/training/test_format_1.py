@@ -11,11 +11,11 @@ import pytest
 
 import revsum_jax
 from revsum_jax.config import DataConfig
-from revsum_jax.data.readers import usable_reviews
-from revsum_jax.data.splits import random_split
+from revsum_jax.corpus.splits import random_split
 from revsum_jax.errors import UserError
 from revsum_jax.inference.export import export_run
 from revsum_jax.inference.files import evaluate_ratings
+from revsum_jax.reading.readers import usable_reviews
 from tests.support import (
     ROOT,
     TINY,

@@ -7,12 +7,12 @@ import pytest
 
 import revsum_jax
 from revsum_jax.config import DataConfig
-from revsum_jax.data.sources import open_source
+from revsum_jax.corpus.sources import open_source
 from revsum_jax.errors import UserError
 from revsum_jax.inference.export import export_run
 from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries
 from revsum_jax.runs.folder import RunFolder
-from revsum_jax.training.tasks import RatingTask
+from revsum_jax.tasks.rating import RatingTask
 from tests.support import distinct_rows, logged, tiny_config, train, write_rows
 
 ROWS = distinct_rows(400)

@@ -19,10 +19,8 @@ SETTINGS = {"train.max_steps": 200, "train.checkpoint_every": 5}
 
 
 @pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("unbroken")
-    finish(scratch, scratch / "run", SETTINGS)
-    return scratch / "run"
+def unbroken(once):
+    return once("one_host", lambda scratch: finish(scratch, scratch / "run", SETTINGS)) / "run"
 
 
 def assert_same_run(run, unbroken):

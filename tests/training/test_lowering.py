@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from revsum_jax.config import load_config
-from revsum_jax.models.compute import compute_for
-from revsum_jax.sharding import DataParallel
+from revsum_jax.kernels.compute import compute_for
+from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.training.trainer import Trainer
 from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import numbered_vocabulary, random_batch, stacked

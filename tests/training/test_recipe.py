@@ -4,8 +4,8 @@ import numpy as np
 import optax
 import pytest
 
-from revsum_jax.training.averaging import averaged, iterate_of
-from revsum_jax.training.summary_dropout import drop_summaries
+from revsum_jax.training.optimizer import averaged, iterate_of
+from revsum_jax.training.step import drop_summaries
 from tests.support import random_batch
 
 

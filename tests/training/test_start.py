@@ -7,9 +7,9 @@ import safetensors.numpy
 import tokenizers
 from sklearn.decomposition import PCA
 
-from revsum_jax.data.hub_vectors import with_hub_vectors
-from revsum_jax.data.vocabulary import Vocabulary
 from revsum_jax.errors import UserError
+from revsum_jax.tokens.hub_vectors import with_hub_vectors
+from revsum_jax.tokens.vocabulary import Vocabulary
 from tests.support import amazon_rows, saved_trees, tiny_config, train, write_rows
 
 PIECES = ["[UNK]", "[CLS]", "[SEP]", "superb", "awful", "work", "ing", "##ing", ".", "##."]
@@ -79,6 +79,7 @@ def test_a_run_starts_with_anothers_best_weights_and_tokenizer(trained_run, tmp_
 
 
 def test_another_structure_is_refused_with_the_flags_that_match_it(trained_run, tmp_path):
-    config = tiny_config({"train.start_from": str(trained_run), "model.hidden_size": 16})
+    unread = {"model.attention_rows": 9}
+    config = tiny_config({"train.start_from": str(trained_run), "model.hidden_size": 16} | unread)
     with pytest.raises(UserError, match=r"Pass --config\.model\.hidden_size=8\."):
         train(config, tmp_path)

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from revsum_jax.config import OptimizerConfig
-from revsum_jax.data.arrays import encode_split
-from revsum_jax.data.plan import Shapes
-from revsum_jax.data.records import Review
+from revsum_jax.corpus.arrays import encode_split
+from revsum_jax.corpus.plan import Shapes
 from revsum_jax.errors import UserError
-from revsum_jax.models.compute import compute_for
-from revsum_jax.sharding import DataParallel
+from revsum_jax.kernels.compute import compute_for
+from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.reading.records import Review
 from revsum_jax.training.optimizer import build_optimizer, learning_rate_schedule
 from revsum_jax.training.step import mean_gradients
 from revsum_jax.training.trainer import Trainer
@@ -159,17 +159,21 @@ def test_cosine_decay_follows_half_a_wave():
 
 def test_scoring_on_cpu_devices_queues_no_collective_behind_another():
     trainer, vocabulary = make_trainer(runtime__devices=2), numbered_vocabulary()
-    gather, gathered, overlapped = trainer.parallel.to_every_device, [], []
+    gather, events = trainer.parallel.to_every_device, []
 
-    def watched(outputs):
-        overlapped.append(not all(each.is_ready() for each in gathered))
-        gathered.append(gather(outputs))
-        return gathered[-1]
+    class Pending:
+        def __init__(self, outputs):
+            events.append("queued")
+            self.outputs = gather(outputs)
 
-    trainer.parallel.to_every_device = watched
-    split = encode_split(vocabulary, [Review("1 2 3", "4", 5)] * 160)
+        def block_until_ready(self):
+            events.append("done")
+            return self.outputs.block_until_ready()
+
+    trainer.parallel.to_every_device = Pending
+    split = encode_split(vocabulary, [Review("1 2 3", "4", 5)] * 24)
     trainer.predict(trainer.initial_state().params, split, Shapes.of(8, (), vocabulary))
-    assert overlapped == [False] * 20
+    assert events == ["queued", "done"] * 3
 
 
 def test_weight_decay_spares_biases_and_scales():

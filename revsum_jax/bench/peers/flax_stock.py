@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
+from revsum_jax.layers import Tree
 from revsum_jax.layers.masking import real_positions
-from revsum_jax.models import Tree
 
 
 def bilstm(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights, dtype: DTypeLike) -> jax.Array:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from revsum_jax.batch import STARS
 from revsum_jax.bench.peers.torch_lstms import LSTMS, Text
 from revsum_jax.config import ModelConfig
-from revsum_jax.models import layers_of
+from revsum_jax.models import review_centric
 
 
 class ReviewCentric(nn.Module):
@@ -30,17 +30,17 @@ class ReviewCentric(nn.Module):
             self.embedding = nn.Embedding.from_pretrained(
                 torch.tensor(vectors), freeze=config.freeze_vectors
             )
-        features, width = self.embedding.embedding_dim, 2 * config.hidden_size
+        features, size = self.embedding.embedding_dim, 2 * config.hidden_size
         self.summary_lstm = LSTMS[lstm](features, config.hidden_size)
         self.projections, self.lstms, self.attentions = (nn.ModuleList() for _ in range(3))
-        for layer in range(layers_of(config)):
+        for layer in range(config.layers or review_centric.ReviewCentric.default_layers):
             project = layer > 0 and config.project_between_layers
-            self.projections.append(nn.Linear(width, features) if project else nn.Identity())
-            inputs = features if project or layer == 0 else width
+            self.projections.append(nn.Linear(size, features) if project else nn.Identity())
+            inputs = features if project or layer == 0 else size
             self.lstms.append(LSTMS[lstm](inputs, config.hidden_size))
             self.attentions.append(_Attention(config, tuned))
         self.dropout = nn.Dropout(config.dropout)
-        self.classifier = nn.Linear(width, STARS)
+        self.classifier = nn.Linear(size, STARS)
         self.tuned = tuned
 
     def forward(self, review: Text, summary: Text) -> Tensor:
@@ -63,10 +63,10 @@ class ReviewCentric(nn.Module):
 class _Attention(nn.Module):
     def __init__(self, config: ModelConfig, tuned: bool) -> None:
         super().__init__()
-        width = 2 * config.hidden_size
-        self.query, self.key, self.value = (nn.Linear(width, width, bias=False) for _ in range(3))
+        size = 2 * config.hidden_size
+        self.query, self.key, self.value = (nn.Linear(size, size, bias=False) for _ in range(3))
         self.dropout = nn.Dropout(config.dropout)
-        self.norm = nn.LayerNorm(width, eps=1e-12)
+        self.norm = nn.LayerNorm(size, eps=1e-12)
         self.heads, self.residual, self.tuned = config.heads, config.residual, tuned
 
     def forward(self, states: Tensor, text: Text, guide: Tensor) -> Tensor:

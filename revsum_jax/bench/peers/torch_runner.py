@@ -7,25 +7,25 @@ import numpy as np
 import torch
 
 from revsum_jax.bench.cases import Case
+from revsum_jax.bench.job import Job, Variant
 from revsum_jax.bench.peers.torch_lstms import Text
 from revsum_jax.bench.peers.torch_model import ReviewCentric
-from revsum_jax.bench.runner import Task, Variant
-from revsum_jax.data.arrays import gather_batch
+from revsum_jax.corpus.arrays import gather_batch
 from revsum_jax.errors import UserError
 
 
 class TorchRunner:
     """See `Runner`. It uses one GPU, or all of the CPU's cores."""
 
-    def __init__(self, task: Task, variant: Variant, *, tuned: bool) -> None:
-        config, vocabulary = task.config, task.workload.vocabulary
+    def __init__(self, job: Job, variant: Variant, *, tuned: bool) -> None:
+        config, vocabulary = job.config, job.workload.vocabulary
         on_gpu = config.runtime.platform == "gpu"
         if on_gpu and not torch.cuda.is_available():
             raise UserError(f"PyTorch {torch.__version__} sees no GPU.")
         on_avx2 = not on_gpu and torch.backends.cpu.get_cpu_capability() == "AVX2"
         if on_avx2 and variant.precision == "bfloat16":  # One step would take minutes.
             raise RuntimeError("AVX2 has no bfloat16 products")
-        self._task, self._variant = task, variant
+        self._job, self._variant = job, variant
         self._device = torch.device("cuda" if on_gpu else "cpu")
         self._dtype = getattr(torch, variant.precision)
         torch.manual_seed(config.seed)
@@ -39,8 +39,8 @@ class TorchRunner:
             lstm=variant.lstm,
             tuned=tuned,
         )
-        self.model.to(self._device).train(not task.inference)
-        if task.inference:  # Once, where autocast would round the weights on every call.
+        self.model.to(self._device).train(not job.inference)
+        if job.inference:  # Once, where autocast would round the weights on every call.
             self.model.to(self._dtype)
         self._parameters = [p for p in self.model.parameters() if p.requires_grad]
         self._optimizer = torch.optim.AdamW(
@@ -71,11 +71,11 @@ class TorchRunner:
 
     def _build_step(self, case: Case) -> Callable[[], object]:
         rows = np.array(case.rows)
-        batch = gather_batch(self._task.workload.split, rows, case.width, case.summary_width)
+        batch = gather_batch(self._job.workload.split, rows, case.width, case.summary_width)
         texts = Text.of(*batch.review, self._device), Text.of(*batch.summary, self._device)
         labels = torch.tensor(batch.labels, device=self._device).long()
         step = functools.partial(self._train, *texts, labels)
-        if self._task.inference:
+        if self._job.inference:
             step = functools.partial(self._predict, *texts)
         return _captured(step) if self._variant.cuda_graphs else step
 
@@ -85,7 +85,7 @@ class TorchRunner:
         with torch.autocast(self._device.type, self._dtype, enabled=mixed, cache_enabled=False):
             loss = torch.nn.functional.cross_entropy(self.model(review, summary), labels)
         loss.backward()
-        if limit := self._task.config.optimizer.max_gradient_norm:
+        if limit := self._job.config.optimizer.max_gradient_norm:
             torch.nn.utils.clip_grad_norm_(self._parameters, limit)
         self._optimizer.step()
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jaxtyping import Array, Float
 
 from revsum_jax.kernels.cpu.library import call, floats
 from revsum_jax.kernels.cpu.packed import Packed
@@ -14,10 +15,10 @@ from revsum_jax.kernels.dropout import Mask
 class Sublayer(NamedTuple):
     """What `layers/attention.py` works out for each text, and LayerNorm's weights."""
 
-    probes: jax.Array  # float32[batch, heads, features]. A score is a state's product with one.
-    values: jax.Array  # float32[batch, features], the heads side by side.
-    scale: jax.Array  # float32[features]
-    bias: jax.Array  # float32[features]
+    probes: Float[Array, "batch heads features"]  # A score is a state's product with one.
+    values: Float[Array, "batch features"]  # The heads side by side.
+    scale: Float[Array, " features"]
+    bias: Float[Array, " features"]
 
 
 def attend(states: Packed, sublayer: Sublayer, epsilon: float, mask: Mask) -> tuple[Packed, Packed]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.custom_derivatives import custom_vjp_primal_tree_values
 from jax.typing import DTypeLike
 
+from revsum_jax.kernels import Lengths
 from revsum_jax.kernels.cpu.library import call, floats
 from revsum_jax.kernels.cpu.packed import Packed
 from revsum_jax.kernels.interface import Inputs, Lookup, LSTMWeights
@@ -43,7 +44,7 @@ class _Given(NamedTuple):
 
 def bilstm(
     inputs: Inputs,
-    lengths: jax.Array,
+    lengths: Lengths,
     weights: LSTMWeights,
     dtype: DTypeLike,
     panels: Panels | None = None,

@@ -4,6 +4,7 @@ import functools
 from typing import NamedTuple
 
 import jax
+from jaxtyping import Array, Float, Int
 
 from revsum_jax.kernels.cpu.library import call, floats
 from revsum_jax.kernels.dropout import Mask
@@ -16,8 +17,8 @@ class Packed(NamedTuple):
     so it costs neither time nor memory. Only the kernels may touch `values`.
     """
 
-    values: jax.Array  # float32[time * batch, features]
-    lengths: jax.Array  # int32[batch]
+    values: Float[Array, "capacity features"]
+    lengths: Int[Array, " batch"]
 
     @classmethod
     def of(cls, padded: jax.Array, lengths: jax.Array) -> "Packed":

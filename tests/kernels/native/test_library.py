@@ -7,13 +7,14 @@ import jax
 import pytest
 
 from revsum_jax.errors import UserError
+from revsum_jax.kernels import compute
 from revsum_jax.kernels.cpu import library
-from revsum_jax.models import compute
+from revsum_jax.tasks.registry import runtime_for
 from tests.support import tiny_config
 
 
 def resolved(**overrides):
-    runtime = compute.resolve_runtime(tiny_config(overrides), jax.devices()[0])
+    runtime = runtime_for(tiny_config(overrides), jax.devices()[0])
     return runtime.lstm, runtime.precision
 
 

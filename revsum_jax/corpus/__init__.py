@@ -1,0 +1,1 @@
+"""From records to splits, token arrays and batches."""

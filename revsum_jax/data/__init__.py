@@ -1,1 +1,0 @@
-"""From review files to batches: records, a vocabulary, token arrays, a plan and a feed."""

@@ -1,0 +1,34 @@
+"""The LSTM with its whole time loop in one launch, on NVIDIA's Hopper GPUs."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.kernels import Lengths, States, fused
+from revsum_jax.kernels.gpu import cudnn
+from revsum_jax.kernels.interface import Inputs, LSTMWeights
+
+
+def is_available(device: jax.Device) -> bool:
+    """Neither older nor newer GPUs have Hopper's matrix instruction."""
+    return cudnn.is_available(device) and device.compute_capability == "9.0"
+
+
+def unmet_need(hidden: int, precision: str) -> str | None:
+    if jax.__version_info__ < (0, 11, 2):
+        return f"JAX 0.11.2 or newer (and so Python 3.12), not {jax.__version__}"
+    return fused.unmet_need(hidden, precision)
+
+
+def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:
+    """See `BiLSTMFunction`."""
+    if need := unmet_need(weights.recurrent.shape[1], jnp.dtype(dtype).name):
+        raise ValueError(f"The fused GPU LSTM needs {need}.")
+    loop = time_loop(len(lengths), weights.recurrent.shape[1])
+    return fused.bilstm(loop, inputs, lengths, weights)
+
+
+def time_loop(batch: int, hidden: int) -> fused.TimeLoop:
+    from revsum_jax.kernels.gpu.loop import GpuLoop  # Pallas is slow to import.
+
+    return GpuLoop(rows=16)

@@ -1,0 +1,21 @@
+"""The LSTM with its whole time loop in one launch, on TPUs."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from revsum_jax.kernels import Lengths, States, fused
+from revsum_jax.kernels.interface import Inputs, LSTMWeights
+
+
+def is_available(device: jax.Device) -> bool:
+    return device.platform == "tpu"
+
+
+def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:
+    """See `BiLSTMFunction`."""
+    if need := fused.unmet_need(weights.recurrent.shape[1], jnp.dtype(dtype).name):
+        raise ValueError(f"The fused TPU LSTM needs {need}.")
+    from revsum_jax.kernels.tpu.loop import TpuLoop  # Pallas is slow to import.
+
+    return fused.bilstm(TpuLoop(), inputs, lengths, weights)

@@ -1,0 +1,1 @@
+"""From a user's file to clean records. Nothing here imports JAX."""

@@ -1,0 +1,60 @@
+"""The last stage: scores the best checkpoint, and writes the results."""
+
+import json
+from typing import Any
+
+import jax
+
+from revsum_jax.errors import UserError
+from revsum_jax.parallel import cluster
+from revsum_jax.runs.checkpoints import committed_steps, load_best
+from revsum_jax.runs.folder import RunFolder, write_json
+from revsum_jax.system import storage
+from revsum_jax.tasks.task import Outputs, Scores
+from revsum_jax.training.divergence import mark_if_diverged
+from revsum_jax.training.setup import Setup
+
+
+def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
+    (prepared, task, trainer, _), config = setup, setup.config
+    like = jax.device_get(trainer.fresh_params())
+    best_step, params = cluster.load_on_leader(lambda: load_best(folder, like), like)
+    params = trainer.parallel.replicate(params)
+
+    def scored(name: str, outputs: Outputs) -> Scores:
+        return task.scores(outputs, calibration) | prepared.held_out[name].note
+
+    dev = setup.outputs(params, "dev")
+    calibration = task.calibrate(dev)
+    dev_scores = scored("dev", dev)
+    learned = task.beats_a_constant(dev_scores)
+    if cause := cluster.ask_leader(lambda: mark_if_diverged(folder, beats_a_constant=learned)):
+        raise UserError(cause)
+
+    test = setup.outputs(params, "test")
+    results = {
+        "data": prepared.data_name,
+        "corpus": prepared.corpus.statistics(),
+        "train_reviews": len(setup.plan.split.labels),
+        "repeats": prepared.corpus.repeats(),
+        "split": "given" if config.data.dev_path else config.data.split,
+        "model": config.model.name,
+        "layers": trainer.model.layers,
+        "summaries": "generated" if config.data.summarizer else "real",
+        "seed": config.seed,
+        "steps": cluster.ask_leader(lambda: committed_steps(folder.checkpoints)[-1]),
+        "best_step": best_step,
+        "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
+        "dev": dev_scores,
+        "test": scored("test", test),
+    }
+    for name in ("dev", "test") if config.model.summary_dropout else ():
+        blanked = setup.outputs(params, name, blank_summaries=True)
+        results[f"{name}_without_summaries"] = scored(name, blanked)
+    if cluster.is_leader():
+        if calibration:
+            write_json(folder.calibration, calibration)
+        lines = (json.dumps(row) + "\n" for row in task.predictions(test, calibration))
+        storage.write_whole(folder.predictions, "".join(lines))
+        write_json(folder.results, results)  # Last: it marks the run as finished.
+    return results
