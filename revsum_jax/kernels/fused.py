@@ -6,8 +6,7 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 
-from revsum_jax.kernels import Lengths, States
-from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
+from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
 from revsum_jax.kernels.xla.products import affine_gradients, product
 
 Ref = Any  # A kernel's view of an array or a barrier.

@@ -30,8 +30,8 @@ class Lookup(NamedTuple):
 
 Lengths = Int[Array, " batch"]  # From 0 to `time`.
 Rows = Int[Array, " batch"]  # As in `Batch`.
-# Each stands for the same array, which `as_array` gives.
-States = Float[Array, "time batch features"] | Packed
+# Each stands for the same array, which `as_array` gives. An axis with _ may differ between two.
+States = Float[Array, "_time batch _features"] | Packed
 Inputs = States | Lookup
 
 

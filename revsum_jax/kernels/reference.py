@@ -4,8 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import Lengths, States
-from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
+from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
 
 
 def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:

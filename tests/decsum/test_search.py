@@ -139,8 +139,8 @@ def test_degenerate_groups_give_finite_and_sensible_extracts():
         (lambda texts: [float("nan")] * len(texts), {}, "gave nan for 'A fine day"),
         (lambda texts: 3, {}, "one number for each"),
         (lambda texts: texts, {}, "must return numbers"),
-        (decision, {"words": 0}, "words must be a whole number above 0"),
-        (decision, {"beta": -1}, "beta must be a number 0 or more"),
+        (decision, {"words": 0}, "words must be greater than 0"),
+        (decision, {"beta": -1}, "beta must be greater than or equal to 0"),
     ],
 )
 def test_a_bad_function_or_setting_is_named(function, settings, message):

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 from jax.custom_derivatives import custom_vjp_primal_tree_values
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import Lengths
 from revsum_jax.kernels.cpu.library import call, floats
 from revsum_jax.kernels.cpu.packed import Packed
-from revsum_jax.kernels.interface import Inputs, Lookup, LSTMWeights
+from revsum_jax.kernels.interface import Inputs, Lengths, Lookup, LSTMWeights
 
 _STORED_AS = {"float32": jnp.float32, "bfloat16": jnp.uint16}
 _DEEPEST_TILE, _WIDEST_TILE = 32, 64

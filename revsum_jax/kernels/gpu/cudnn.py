@@ -5,8 +5,7 @@ import jax.numpy as jnp
 from jax.experimental import rnn
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import Lengths, States
-from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
+from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
 
 
 def is_available(device: jax.Device) -> bool:

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import Lengths, States, fused
+from revsum_jax.kernels import fused
 from revsum_jax.kernels.gpu import cudnn
-from revsum_jax.kernels.interface import Inputs, LSTMWeights
+from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States
 
 
 def is_available(device: jax.Device) -> bool:

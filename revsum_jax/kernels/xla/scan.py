@@ -13,9 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import Lengths, States
 from revsum_jax.kernels.cell import Gates, activate, cell_gradients, next_state
-from revsum_jax.kernels.interface import Inputs, LSTMWeights, as_array
+from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
 from revsum_jax.kernels.xla.products import affine_gradients, product
 
 Arrays = tuple[jax.Array, ...]
