@@ -35,10 +35,11 @@ demo: install
 	$(BIN)/python examples/predict.py runs/demo
 
 test: install
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
+# Three workers on two cores, since these tests often wait.
 test-slow: install-peers
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 3 --dist worksteal -m slow
 
 # The kernels' tests again, on a build with AddressSanitizer and UBSan. Needs GCC on Linux.
 test-checked: install
@@ -58,7 +59,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/shellcheck .ci/run launch/*.sh
+	$(BIN)/shellcheck .ci/* launch/*.sh
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	echo $(filter %.cc,$(CPP)) | xargs -n 1 -P 2 sh -c '$(BIN)/clang-tidy --quiet "$$1" -- -std=c++20 \
 		-fopenmp-simd -isystem "$$0"' "$$($(BIN)/python -c 'import jax; print(jax.ffi.include_dir())')"

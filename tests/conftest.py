@@ -1,3 +1,4 @@
+import importlib.metadata
 import logging
 import os
 import shutil
@@ -7,6 +8,13 @@ import socket
 os.environ.update(JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8", NO_GCE_CHECK="true")
 os.environ.update(PJRT_NPROC="32")  # The GPU interpreter blocks a thread for each simulated block.
 os.environ.update(no_proxy="127.0.0.1", HF_HUB_DISABLE_TELEMETRY="1")
+
+# Compiling is most of a test's time, and these make it three times as quick. Only this XLA is
+# known to have the second flag, and an unknown one ends the process.
+flags = [os.environ.get("XLA_FLAGS", ""), "--xla_backend_optimization_level=0"]
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    flags.append("--xla_cpu_use_fusion_emitters=false")
+os.environ["XLA_FLAGS"] = " ".join(flags).strip()
 
 import filelock
 import jax

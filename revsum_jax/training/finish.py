@@ -17,7 +17,7 @@ from revsum_jax.training.setup import Setup
 
 def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
     (prepared, task, trainer, _), config = setup, setup.config
-    like = jax.device_get(trainer.fresh_params())
+    like = trainer.blank_params()
     best_step, params = cluster.load_on_leader(lambda: load_best(folder, like), like)
     params = trainer.parallel.replicate(params)
 

@@ -22,14 +22,14 @@ logger = logging.getLogger(__name__)
 
 
 def start_or_restore(setup: Setup, folder: RunFolder) -> TrainState:
-    trainer, fresh = setup.trainer, jax.device_get(setup.trainer.fresh_params())
-    like = trainer.initial_trees(fresh)
+    trainer = setup.trainer
+    like = trainer.initial_trees(trainer.blank_params())
 
     def load() -> tuple[int, Tree]:
         if newest := recover_newest(folder, like):
             logger.info("Resuming from step %d.", newest[0])
             return newest
-        vocabulary = setup.prepared.corpus.vocabulary
+        vocabulary, fresh = setup.prepared.corpus.vocabulary, jax.device_get(trainer.fresh_params())
         return 0, trainer.initial_trees(_starting_params(setup.config, vocabulary, fresh))
 
     def merit(params: Tree) -> float:
@@ -37,7 +37,7 @@ def start_or_restore(setup: Setup, folder: RunFolder) -> TrainState:
 
     step, trees = cluster.load_on_leader(load, like)
     if setup.config.data.reader_version == 1:
-        rescore_checkpoints(folder, fresh, merit)
+        rescore_checkpoints(folder, like["params"], merit)
     return trainer.parallel.replicate(TrainState(np.array(step, np.int32), **trees))
 
 

@@ -51,6 +51,10 @@ class Trainer:
     def fresh_params(self) -> Tree:
         return initial_params(self.model, self._init_key, self._vectors)
 
+    def blank_params(self) -> Tree:
+        """Zeros on the host, for a load to go by. Unlike random ones, they need no compiling."""
+        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(self.fresh_params))
+
     def initial_trees(self, params: Tree | None = None) -> dict[str, Any]:
         """What a checkpoint holds, before any training, on the host."""
         params = params or self.fresh_params()
