@@ -80,10 +80,9 @@ def _replace(section: Any, values: Mapping[str, Any], prefix: str = "") -> Any:
 
 
 def _parsed(name: str, annotation: Any, value: Any) -> Any:
-    if isinstance(value, list):  # JSON has no tuples.
-        return tuple(value)
     if not isinstance(value, str):
-        return value
+        value = tuple(value) if isinstance(value, list) else value  # JSON has no tuples.
+        return _validated(name, annotation, value, strict=True)
     if value.lower() == "none" and type(None) in typing.get_args(_bare(annotation)):
         return None
     if typing.get_origin(_bare(annotation)) is tuple:
@@ -94,6 +93,9 @@ def _parsed(name: str, annotation: Any, value: Any) -> Any:
 def _validated(name: str, annotation: Any, value: Any, *, strict: bool) -> Any:
     if dataclasses.is_dataclass(_bare(annotation)):  # `_leaves` found something else there.
         raise UserError(f"{name} must be a {_bare(annotation).__name__}, not {value!r}.")
+    # pydantic's own check of a length refuses a file name that isn't UTF-8.
+    if isinstance(value, str) and not value:
+        raise UserError(f"{name} must not be empty.")
     try:
         return _adapter(annotation).validate_python(value, strict=strict)
     except pydantic.ValidationError as error:
@@ -103,7 +105,7 @@ def _validated(name: str, annotation: Any, value: Any, *, strict: bool) -> Any:
 
 @functools.cache
 def _adapter(annotation: Any) -> pydantic.TypeAdapter[Any]:
-    return pydantic.TypeAdapter(annotation, config={"allow_inf_nan": False, "str_min_length": 1})
+    return pydantic.TypeAdapter(annotation, config={"allow_inf_nan": False})
 
 
 def _bare(annotation: Any) -> Any:

@@ -56,7 +56,12 @@ class RunDecision:
 
         See Sundararajan et al. 2017. The parts are not calibrated.
         """
-        return self._by_token(self._integrated, rows)
+        parts = self._by_token(self._integrated, rows)
+        if (every := np.concatenate(parts)).size and not every.any():
+            raise UserError(
+                f"{self.run.name} ignores `presence`, which integrated gradients needs."
+            )
+        return parts
 
     def unseen(self, name: str, reviews: list[str]) -> list[str]:
         """A group's reviews without those that it learned from: none, if it learned the group."""

@@ -1,5 +1,6 @@
 """Reductions over time that padding takes no part in."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
@@ -52,4 +53,5 @@ def masked_softmax(scores: jax.Array, real: jax.Array, axis: int = -1) -> jax.Ar
 def softmax_over_time(
     scores: Float[Array, "time batch heads"], lengths: Lengths
 ) -> Float[Array, "time batch heads"]:
+    chex.assert_rank(scores, 3, custom_message="Scores have the axes: time batch heads.")
     return masked_softmax(scores, real_positions(scores, lengths), axis=0)

@@ -22,6 +22,8 @@ from revsum_jax.layers.transformer import Architecture, Encoder, with_ends
 from revsum_jax.tokens.vocabulary import Vocabulary
 
 Text = Literal["review", "summary", "joint"]
+# Scales each token's embedding. Integrated gradients moves it from 0 to 1.
+Presence = Float[Array, "batch _time"] | None
 
 
 def tokens_of(batch: Batch, text: Text) -> Tokens:
@@ -119,18 +121,16 @@ class Recurrent(Model):
         return dropout(states, jnp.asarray(batch.rows), train=train)
 
     def encode(
-        self, text: Text, batch: Batch, *, train: bool
+        self, text: Text, batch: Batch, presence: Presence = None, *, train: bool
     ) -> tuple[Float[Array, "time batch features"], Lengths]:
         """A text's states from a stack of BiLSTMs, and its lengths."""
         ids, lengths = map(jnp.asarray, tokens_of(batch, text))
-        return self.stacked_bilstms(text, self.embedding(ids), lengths, batch, train=train), lengths
-
-    def stacked_bilstms(
-        self, text: Text, inputs: Inputs, lengths: Lengths, batch: Batch, *, train: bool
-    ) -> Float[Array, "time batch features"]:
+        inputs: Inputs = self.embedding(ids)
+        if presence is not None:
+            inputs = as_array(inputs) * presence.T[..., None]
         for layer in range(self.layers):
             inputs = self.bilstm(f"{text}_lstm_{layer}", inputs, lengths, batch, train=train)
-        return as_array(inputs)
+        return as_array(inputs), lengths
 
 
 class Pretrained(Model):
@@ -159,7 +159,7 @@ class Pretrained(Model):
     def transform(
         self,
         batch: Batch,
-        presence: Float[Array, "batch review_time"] | None = None,
+        presence: Presence = None,
         *,
         train: bool,
     ) -> tuple[Float[Array, "time batch features"], Float[Array, "time batch heads"]]:

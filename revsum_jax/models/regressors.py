@@ -7,14 +7,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Scalar
 
 from revsum_jax.batch import STARS, Batch
-from revsum_jax.kernels import Inputs
-from revsum_jax.kernels.interface import as_array
+from revsum_jax.errors import UserError
 from revsum_jax.layers.self_attention import TokenScores, attention_pool
-from revsum_jax.models.base import Model, Objective, Pretrained, Recurrent
+from revsum_jax.models.base import Model, Objective, Presence, Pretrained, Recurrent
 
 _TYPICAL_STARS = 3.7  # What an untrained model answers.
-# Scales each token's embedding. Integrated gradients moves it from 0 to 1.
-Presence = Float[Array, "batch time"] | None
 
 
 class Estimate(NamedTuple):
@@ -35,7 +32,11 @@ class Regressor(Model):
     def objective(self, batch: Batch, epochs_done: Scalar) -> Objective:
         assert batch.rating_shares is not None
         mean_stars = (batch.rating_shares * jnp.arange(1, STARS + 1)).sum(axis=1)
-        return Objective(jnp.square(self(batch, train=True).stars - mean_stars), {})
+        stars, attention = self(batch, train=True)
+        wanted = batch.review.lengths.shape, batch.review.ids.shape
+        if (shapes := (stars.shape, attention.shape)) != wanted:
+            raise UserError(f"An Estimate needs the shapes {wanted}, batch first, not {shapes}.")
+        return Objective(jnp.square(stars - mean_stars), {})
 
     def predict(self, batch: Batch, presence: Presence = None) -> Float[Array, " batch"]:
         return self(batch, presence, train=False).stars
@@ -47,11 +48,7 @@ class Regressor(Model):
 class BiLSTMRegressor(Recurrent, Regressor):
     @nn.compact
     def __call__(self, batch: Batch, presence: Presence = None, *, train: bool) -> Estimate:
-        ids, lengths = map(jnp.asarray, batch.review)
-        inputs: Inputs = self.embedding(ids)
-        if presence is not None:
-            inputs = as_array(inputs) * presence.T[..., None]
-        states = self.stacked_bilstms("review", inputs, lengths, batch, train=train)
+        states, lengths = self.encode("review", batch, presence, train=train)
         scores = TokenScores(self.config.hidden_size, 1, name="scores")(states)
         pooled, attention = attention_pool(states, lengths, scores)
         return Estimate(self.regress(pooled), attention[..., 0].T)

@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from etils import epath
 from orbax.checkpoint import v1 as ocp
-from orbax.checkpoint.utils import checkpoint_steps
+from orbax.checkpoint.utils import checkpoint_steps_paths
 
 from revsum_jax.errors import UserError
 from revsum_jax.layers import Tree
@@ -41,7 +41,8 @@ class UnreadableCheckpoint(UserError):
 
 def committed_steps(folder: epath.Path) -> list[int]:
     """Ascending, and without a save that is in flight or was cut off."""
-    return sorted(checkpoint_steps(folder))
+    names = (path.name for path in checkpoint_steps_paths(folder))
+    return sorted(int(name) for name in names if name.isdigit())  # Orbax lists backup_900 too.
 
 
 def load_checkpoint(folder: epath.Path, step: int, like: Tree) -> Tree:

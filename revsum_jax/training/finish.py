@@ -26,6 +26,8 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
 
     dev = setup.outputs(params, "dev")
     calibration = task.calibrate(dev)
+    if calibration and cluster.is_leader():  # Even a run that diverged late can be used.
+        write_json(folder.calibration, calibration)
     dev_scores = scored("dev", dev)
     learned = task.beats_a_constant(dev_scores)
     if cause := cluster.ask_leader(lambda: mark_if_diverged(folder, beats_a_constant=learned)):
@@ -52,8 +54,6 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
         blanked = setup.outputs(params, name, blank_summaries=True)
         results[f"{name}_without_summaries"] = scored(name, blanked)
     if cluster.is_leader():
-        if calibration:
-            write_json(folder.calibration, calibration)
         lines = (json.dumps(row) + "\n" for row in task.predictions(test, calibration))
         storage.write_whole(folder.predictions, "".join(lines))
         write_json(folder.results, results)  # Last: it marks the run as finished.

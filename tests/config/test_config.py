@@ -1,3 +1,6 @@
+import json
+
+import numpy as np
 import pytest
 
 from revsum_jax.config import Config, TrainConfig, load_config
@@ -52,6 +55,7 @@ def test_a_name_and_its_file_are_the_same_config():
         ("model.freeze_vectors", "False", False),
         ("data.vectors", "none", None),
         ("data.path", "2024", "2024"),
+        ("data.path", "caf\udce9.json", "caf\udce9.json"),  # A name in Latin-1.
         ("data.buckets", "(16, 64)", (16, 64)),
         ("data.buckets", "", ()),
         ("seed", "7", 7),
@@ -75,7 +79,7 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
         ("data.buckets", "16,x", "data.buckets must be a valid integer"),
         ("data.split", "sorted", "must be 'paper' or 'random'"),
         ("data.lowercase", "maybe", "must be a valid boolean"),
-        ("data.path", "", "data.path must have at least 1 character"),
+        ("data.path", "", "data.path must not be empty"),
         ("data.dev_path", "dev.json", "need all three"),
         ("cluster.kind", "manual", "needs all of cluster.coordinator"),
         ("cluster.hosts", "2", "need a cluster.kind"),
@@ -86,6 +90,11 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
 def test_a_bad_override_names_its_field(name, text, message):
     with pytest.raises(UserError, match=message):
         load_config("toys", {name: text})
+
+
+def test_a_numpy_number_is_stored_as_a_plain_one():
+    config = load_config("toys", {"model.dropout": np.float32(0.5)})
+    assert json.loads(json.dumps(flatten(config)))["model.dropout"] == 0.5
 
 
 def test_values_in_code_are_checked_too():

@@ -54,6 +54,12 @@ def test_a_reader_leaves_a_save_in_flight_alone(tmp_path):
     assert in_flight.exists()
 
 
+def test_a_step_that_the_user_renamed_is_no_step(tmp_path):
+    save_all(tmp_path, {1: None, 2: None})
+    (tmp_path / "checkpoints" / "2").rename(tmp_path / "checkpoints" / "backup_900")
+    assert recover_newest(RunFolder(tmp_path), tree(0))[0] == 1
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     save_all(tmp_path, {1: 0.5})
     (tmp_path / "checkpoints" / "1" / "params" / "manifest.ocdbt").write_bytes(b"junk")

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import jax
@@ -8,6 +9,7 @@ from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 from revsum_jax.runs.folder import Manifest, RunFolder
 from revsum_jax.runs.metrics_log import MetricsLog
+from revsum_jax.system.cache import cache_key
 from tests.support import logged, saved_trees
 
 
@@ -24,6 +26,10 @@ def test_an_unreadable_manifest_is_explained(tmp_path, text, message):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(UserError, match=message):
         RunFolder(tmp_path).read_manifest()
+
+
+def test_the_cache_keys_that_a_run_stores_stay_the_same():
+    assert cache_key(["x", 1]) == hashlib.sha256(b'["x", 1]').hexdigest()[:32]
 
 
 def test_format_2_keeps_its_names(trained_run):

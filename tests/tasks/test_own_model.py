@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -8,15 +9,18 @@ from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 from revsum_jax.extend import Classifier, register_model
 from revsum_jax.models.pooling import AveragePooling
-from revsum_jax.tasks.registry import MODEL_FILES, MODELS
-from tests.support import ROOT
+from revsum_jax.tasks.registry import BUILT_IN, MODEL_FILES, MODELS
+from tests.decsum.support import yelp_rows
+from tests.support import ROOT, train, write_rows
 
 EXAMPLE = ROOT / "examples" / "own_model.py"
+GUIDE = ROOT / "docs" / "guides" / "own-model.md"
 
 
 def forget():
     """As in a new process."""
-    MODELS.pop("max_pooling", None)
+    for name in MODELS.keys() - BUILT_IN.keys():
+        del MODELS[name]
     MODEL_FILES.clear()
 
 
@@ -62,6 +66,32 @@ def test_a_sweep_takes_it_only_by_name_and_a_report_needs_no_code(revsum, tmp_pa
 def test_the_benchmarks_processes_know_it(revsum):
     report = revsum("bench", "--config", EXAMPLE, "--peers", "none", "--rounds", 1, "--json")
     assert json.loads(report)["results"][0]["examples_per_s"] > 0
+
+
+def regressor_of_the_guide(tmp_path, *changes):
+    blocks = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+    code = next(block for block in blocks if "class Attentive" in block).replace(*changes)
+    (tmp_path / "mine.py").write_text(EXAMPLE.read_text() + code)
+    reviews = write_rows(tmp_path / "reviews.json", yelp_rows(20, 8))
+    settings = {"model.name": "attentive", "data.path": reviews, "train.max_steps": 2}
+    settings |= {"data.first_reviews": 4, "data.future_reviews": 8}
+    train(load_config(tmp_path / "mine.py", settings), tmp_path / "run")
+    return "decsum", "select", tmp_path / "run", reviews, "--limit", 1, "--method"
+
+
+@pytest.mark.slow
+def test_the_guides_regressor_serves_both_attribution_baselines(revsum, tmp_path):
+    select = regressor_of_the_guide(tmp_path, "", "")
+    for method in ("attention", "integrated_gradients"):
+        assert json.loads(revsum(*select, method))["sentences"]
+
+
+@pytest.mark.slow
+def test_a_regressor_that_is_time_major_or_ignores_presence_is_told_so(refusal, tmp_path):
+    with pytest.raises(UserError, match="batch first"):
+        regressor_of_the_guide(tmp_path, "0].T", "0]")
+    select = regressor_of_the_guide(tmp_path, "batch, presence, train", "batch, train")
+    assert "ignores `presence`" in refusal(*select, "integrated_gradients")
 
 
 def test_mistakes_in_registering_are_named(tmp_path):

@@ -141,3 +141,11 @@ def test_a_diverged_run_that_learned_nothing_rates_nothing(first, tmp_path, monk
         train(config_for(first[0], **{"optimizer.learning_rate": 1000}), tmp_path)
     with pytest.raises(UserError, match=r"can't be used\. Training diverged"):
         revsum_jax.load(tmp_path)
+
+
+def test_a_run_that_diverged_after_it_had_learned_is_calibrated(first, tmp_path, monkeypatch):
+    monkeypatch.setattr(RatingTask, "beats_a_constant", lambda *_: True)
+    changes = {"optimizer.learning_rate": 1000, "train.calibrate": True}
+    with pytest.raises(UserError, match="diverged"):
+        train(config_for(first[0], **changes), tmp_path)
+    assert revsum_jax.load(tmp_path).temperature > 1
