@@ -103,7 +103,8 @@ def test_a_regressor_from_training_to_the_comparison(revsum, tmp_path):
     assert shown == pytest.approx(np.mean(measures, axis=0), rel=1e-3)
 
     check_completeness(decision, "It broke on the first day. The fit is awful.")
-    assert "Use it with `revsum decsum`" in revsum("predict", run, path, status=1)
+    refusal = revsum("predict", run, path, status=1)
+    assert "is a bilstm_regressor model for `revsum decsum`, and gives no ratings" in refusal
 
 
 @pytest.mark.slow
