@@ -94,7 +94,8 @@ def _validated(name: str, annotation: Any, value: Any, *, strict: bool) -> Any:
     if dataclasses.is_dataclass(_bare(annotation)):  # `_leaves` found something else there.
         raise UserError(f"{name} must be a {_bare(annotation).__name__}, not {value!r}.")
     # pydantic's own check of a length refuses a file name that isn't UTF-8.
-    if isinstance(value, str) and not value:
+    parts = value if isinstance(value, tuple) else (value,)
+    if any(isinstance(part, str) and not part for part in parts):
         raise UserError(f"{name} must not be empty.")
     try:
         return _adapter(annotation).validate_python(value, strict=strict)

@@ -80,6 +80,7 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
         ("data.split", "sorted", "must be 'paper' or 'random'"),
         ("data.lowercase", "maybe", "must be a valid boolean"),
         ("data.path", "", "data.path must not be empty"),
+        ("data.review_column", ["pros", ""], "data.review_column must not be empty"),
         ("data.dev_path", "dev.json", "need all three"),
         ("cluster.kind", "manual", "needs all of cluster.coordinator"),
         ("cluster.hosts", "2", "need a cluster.kind"),
