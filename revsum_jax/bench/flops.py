@@ -1,12 +1,11 @@
 """The arithmetic that any implementation is credited with, whatever it pads or saves."""
 
-import jax
 import jax.numpy as jnp
 
 from revsum_jax.bench.job import Job
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.xla import scan
-from revsum_jax.models.base import initial_params
+from revsum_jax.models.base import param_shapes
 from revsum_jax.tasks.registry import build_model
 
 
@@ -18,7 +17,7 @@ def lstm_flops_per_review(job: Job) -> float:
     tokens["joint"] = sum(tokens.values())
 
     total = 0.0
-    for name, weights in jax.eval_shape(lambda: initial_params(model, jax.random.key(0))).items():
+    for name, weights in param_shapes(model).items():
         text, is_lstm, layer = name.partition("_lstm")
         if is_lstm:
             inputs, recurrent = weights["input"].size, weights["recurrent"].size

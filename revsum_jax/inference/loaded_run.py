@@ -17,7 +17,7 @@ from revsum_jax.inference.legibility import Reader
 from revsum_jax.kernels.compute import compute_for
 from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
-from revsum_jax.models.base import initial_params
+from revsum_jax.models.base import param_shapes
 from revsum_jax.reading.fingerprints import Learned
 from revsum_jax.reading.records import Review
 from revsum_jax.runs.folder import RunFolder, checksum
@@ -59,8 +59,7 @@ class LoadedRun:
         runtime = runtime_for(with_overrides(config, best), jax.local_devices()[0])
         self.model, frozen = build_model(config.model, vocabulary, compute_for(runtime))
         self.shapes = self.shapes._replace(one_width=self.model.padding_is_free)
-        like = jax.eval_shape(lambda: initial_params(self.model, jax.random.key(0)))
-        self.step, params = load_params(self.folder, like)
+        self.step, params = load_params(self.folder, param_shapes(self.model))
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
         lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
         self.variables |= lay_out(self.variables["params"])

@@ -185,3 +185,8 @@ def initial_params(model: Model, key: PRNGKeyArray, vectors: np.ndarray | None =
     if vectors is not None and "embedding" in params:
         params["embedding"]["table"] = vectors
     return params
+
+
+def param_shapes(model: Model) -> Tree:
+    """Each parameter's shape and type, without computing any."""
+    return jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))

@@ -14,7 +14,7 @@ from revsum_jax.corpus.plan import Shapes, predict_split
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
-from revsum_jax.models.base import initial_params
+from revsum_jax.models.base import initial_params, param_shapes
 from revsum_jax.parallel.sharding import DataParallel, own_rows, place
 from revsum_jax.tasks.registry import build_model
 from revsum_jax.tokens.vocabulary import Vocabulary
@@ -53,16 +53,16 @@ class Trainer:
 
     def blank_params(self) -> Tree:
         """Zeros on the host, for a load to go by. Unlike random ones, they need no compiling."""
-        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(self.fresh_params))
+        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), param_shapes(self.model))
 
-    def initial_trees(self, params: Tree | None = None) -> dict[str, Any]:
+    def initial_trees(self, params: Tree) -> dict[str, Any]:
         """What a checkpoint holds, before any training, on the host."""
-        params = params or self.fresh_params()
         opt_state = jax.jit(self._optimizer.init)(params)
         return jax.device_get({"params": params, "opt_state": opt_state})
 
     def initial_state(self) -> TrainState:
-        return self.parallel.replicate(TrainState(np.array(0, np.int32), **self.initial_trees()))
+        trees = self.initial_trees(self.fresh_params())
+        return self.parallel.replicate(TrainState(np.array(0, np.int32), **trees))
 
     def steps(self, state: TrainState, batches: Batch, count: int) -> tuple[TrainState, Totals]:
         """Dispatches an update for each of the first `count` stacked batches, and returns at once.

@@ -5,7 +5,7 @@ import numpy as np
 from revsum_jax.config import ModelConfig
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.xla import scan
-from revsum_jax.models.base import initial_params
+from revsum_jax.models.base import param_shapes
 from revsum_jax.tasks.registry import build_model
 from tests.support import numbered_vocabulary
 
@@ -17,7 +17,7 @@ def randomized(config, compute=FLOAT32, vocab_size=30, seed=0):
     """Every parameter is random, so that a forgotten bias or scale would show."""
     model, _ = build_model(config, numbered_vocabulary(vocab_size), compute)
     rng = np.random.default_rng(seed)
-    shapes = jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))
+    shapes = param_shapes(model)
     return model, jax.tree.map(lambda leaf: rng.normal(0, 0.7, leaf.shape), shapes)
 
 

@@ -13,7 +13,7 @@ from revsum_jax.kernels import BACKENDS
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.xla import scan
 from revsum_jax.layers.dropout import RowDropout
-from revsum_jax.models.base import initial_params
+from revsum_jax.models.base import initial_params, param_shapes
 from revsum_jax.tasks.registry import build_model
 from tests import equations
 from tests.models.support import FLOAT32, SMALL, randomized
@@ -99,7 +99,7 @@ def test_dropout_has_its_rate_and_a_mask_per_row():
 def test_the_papers_sizes_give_the_expected_parameter_count():
     vocabulary = dataclasses.replace(numbered_vocabulary(10), vectors=np.zeros((10, 300)))
     model, _ = build_model(ModelConfig(), vocabulary, FLOAT32)
-    shapes = jax.eval_shape(lambda: initial_params(model, jax.random.key(0)))
+    shapes = param_shapes(model)
     lstms = sum(2 * 1024 * (features + 256 + 1) for features in (300, 300, 512))
     attentions = 2 * (3 * 512 * 512 + 2 * 512)
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == lstms + attentions + 513 * 5
