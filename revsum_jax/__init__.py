@@ -7,18 +7,97 @@ The public surface is the names in `__all__`, `revsum_jax.config`, `revsum_jax.e
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from revsum_jax.errors import UserError
 from revsum_jax.version import __version__
 
 if TYPE_CHECKING:
+    from revsum_jax.config import Config
     from revsum_jax.decsum.selector import Selector
     from revsum_jax.inference.predictor import Predictor
     from revsum_jax.inference.summarizer import Summarizer
 
-__all__ = ["UserError", "__version__", "load", "load_selector", "load_summarizer"]
+__all__ = [
+    "UserError",
+    "__version__",
+    "evaluate",
+    "load",
+    "load_selector",
+    "load_summarizer",
+    "train",
+]
+
+
+def train(
+    reviews: Any = None,
+    ratings: Iterable[Any] | None = None,
+    summaries: Iterable[str | None] | None = None,
+    *,
+    config: str | os.PathLike[str] | Config | None = None,
+    workdir: str | os.PathLike[str] | None = None,
+    start_from: str | os.PathLike[str] | None = None,
+    teacher: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    **file_options: Any,
+) -> dict[str, Any]:
+    """`revsum train`. Returns the run's `results.json`, with its folder as "run".
+
+    Args:
+        reviews: A file's path, a DataFrame, a dict of columns, or the column of review texts.
+            A `Config` stands for `config`.
+        ratings: The column of stars, beside a column of texts.
+        summaries: The column of titles, if there is one. None and NaN are missing values.
+        config: A config, or its name or file. Without one, `hub:stars` is adapted to the reviews.
+        workdir: The run folder. By default it is in `runs`, and named after the reviews.
+        start_from: A run, an export or a `hub:` name to fine-tune.
+        teacher: One to learn from.
+        overrides: Config values by dotted name.
+        **file_options: The flags for reading files, such as `rating_scale="1-10"`.
+    """
+    # Imported here so that `revsum --help` and config files don't wait for JAX.
+    from revsum_jax import jobs
+    from revsum_jax.config import Config
+    from revsum_jax.parallel import cluster
+    from revsum_jax.training.experiment import run_experiment
+
+    if isinstance(reviews, Config):
+        reviews, config = None, reviews
+    runs = {"train.start_from": start_from, "teacher.run": teacher}
+    settings = dict(overrides or {}) | {name: os.fspath(run) for name, run in runs.items() if run}
+    settings |= {f"data.{name}": value for name, value in file_options.items()}
+    with jobs.logging_progress(), jobs.file_of(reviews, ratings, summaries) as file:
+        workdir = workdir or jobs.default_workdir(file, config)
+        settled = jobs.settle_config(file, config, settings, workdir)
+        with cluster.joined(settled.cluster):
+            return run_experiment(settled, workdir) | {"run": os.fspath(workdir)}
+
+
+def evaluate(
+    run: str | os.PathLike[str] | Predictor,
+    reviews: Any,
+    ratings: Iterable[Any] | None = None,
+    summaries: Iterable[str | None] | None = None,
+    *,
+    blank_summaries: bool = False,
+    **file_options: Any,
+) -> dict[str, Any]:
+    """`revsum evaluate --json`, for a classifier. The reviews are given as to `train`.
+
+    Args:
+        run: As for `load`, or what that returned.
+    """
+    from revsum_jax import jobs
+    from revsum_jax.inference.files import evaluate_ratings
+
+    settings = {f"data.{name}": value for name, value in file_options.items()}
+    with jobs.logging_progress(), jobs.file_of(reviews, ratings, summaries) as file:
+        if file is None:
+            raise UserError("Give the reviews to score the model on.")
+        predictor = load(run) if isinstance(run, str | os.PathLike) else run
+        options = jobs.reading_options(settings, predictor.run.name)
+        return evaluate_ratings(predictor, file, options, blank_summaries=blank_summaries)
 
 
 def load(
@@ -28,16 +107,16 @@ def load(
     summarizer: str | os.PathLike[str] | None = None,
     replace_summaries: bool = False,
 ) -> Predictor:
-    """Opens a classifier's run folder at its best dev checkpoint.
+    """Opens a classifier's run folder at its best dev checkpoint, an export or a hub model.
 
     Args:
-        run: The folder that `revsum train` wrote, local or `gs://`.
+        run: The folder that `revsum train` wrote, local or `gs://`. Or `hub:stars`, or
+            `hub:OWNER/NAME`, which are downloaded on first use.
         batch_size: Reviews per device call; by default the run's batch size, up to 256. A
             transformer's default goes by the texts' lengths.
         summarizer: A run that writes the summaries that are missing.
         replace_summaries: Whether it writes all of them.
     """
-    # Imported here so that `revsum --help` and config files don't wait for JAX.
     from revsum_jax.inference.loaded_run import LoadedRun
     from revsum_jax.inference.predictor import Predictor
 

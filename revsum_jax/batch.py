@@ -35,3 +35,4 @@ class Batch(NamedTuple):
     rows: Int[AnyArray, " batch"]  # Each review's index in its split, or FILLER_ROW.
     rating_shares: Float[AnyArray, "batch stars"] | None = None  # If a row stands for many ratings.
     teacher: Float[AnyArray, "batch 2 stars"] | None = None  # Logits, with the summary and without.
+    encoding: Float[AnyArray, "batch features"] | None = None  # A frozen encoder's, made once.

@@ -14,6 +14,7 @@ from revsum_jax.cli.flags import (
     add_json,
     add_model_file,
     add_overwrite,
+    add_table_output,
     count,
     file_overrides,
 )
@@ -66,10 +67,11 @@ def _parser() -> argparse.ArgumentParser:
         return subparser
 
     train = command(commands.train)
-    _add_config(train)
-    train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<config name>)")
+    train.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP.rpartition(",")[0])
+    _add_config(train, required=False)
+    train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<file or config>)")
     train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
-    train.add_argument("--start-from", metavar="RUN", help="fine-tune this run or export")
+    train.add_argument("--start-from", metavar="RUN", help="fine-tune this run or hub:OWNER/NAME")
     _add_trace(train)
     add_json(train)
 
@@ -82,6 +84,12 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_predict_flags(command(commands.predict))
     _add_run_and_file(command(commands.summarize))
+
+    audit = command(commands.audit)
+    audit.add_argument("file", metavar="FILE", help=FILE_HELP)
+    add_file_options(audit)
+    audit.add_argument("--start-from", metavar="RUN", help="the model to adapt (hub:stars)")
+    add_table_output(audit, "<FILE's name>_audit.xlsx")
 
     inspect = command(commands.inspect)
     inspect.add_argument("file", metavar="FILE", help=FILE_HELP)
@@ -111,13 +119,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_predict_flags(predict: argparse.ArgumentParser) -> None:
-    add = predict.add_argument
-    add("run", metavar="RUN", help=RUN_HELP)
+    predict.add_argument("run", metavar="RUN", help=RUN_HELP)
     add_file_or_review(predict)
-    add("--keep", metavar="COLUMN", nargs="+", action="extend", default=[], help="copy these over")
-    add("--format", choices=["jsonl", "csv"], help="jsonl, unless --output ends in .csv")
-    add("--output", type=Path, metavar="FILE", help="in place of standard output")
-    add_overwrite(predict)
+    add_table_output(predict, "standard output")
     _add_batch_size(predict)
     _add_summarizer(predict)
 
@@ -146,6 +150,7 @@ def _add_explain_flags(explain: argparse.ArgumentParser) -> None:
     explain.add_argument(
         "--compare", metavar="RUN", action="append", default=[], help="show this run's too"
     )
+    explain.add_argument("--by", choices=["word", "sentence"], help="words, in a short review")
     _add_summarizer(explain)
     output = explain.add_mutually_exclusive_group()
     output.add_argument("--html", type=Path, metavar="FILE", help="write a page")
@@ -183,9 +188,9 @@ def _add_trace(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace")
 
 
-def _add_config(parser: argparse.ArgumentParser, **options: Any) -> None:
+def _add_config(parser: argparse.ArgumentParser, required: bool = True, **options: Any) -> None:
     described = f"a Python file, or one of {', '.join(built_in_configs())}"
-    parser.add_argument("--config", required=True, help=described, **options)
+    parser.add_argument("--config", required=required, help=described, **options)
     add_file_options(parser)
     parser.epilog = "Override any field with a flag such as --config.train.max_steps=200."
 

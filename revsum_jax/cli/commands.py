@@ -1,49 +1,73 @@
 """One function per command. Each imports what it needs, so that `--help` loads no JAX."""
 
+import functools
 import json
+import logging
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import revsum_jax
 from revsum_jax.cli import formatting
 from revsum_jax.cli.compiling import prepare_to_compile
-from revsum_jax.cli.flags import file_options, has_typed_review, output_file
+from revsum_jax.cli.flags import file_options, has_typed_review, output_file, table_output
 from revsum_jax.config import load_config
 from revsum_jax.errors import UserError
 
 if TYPE_CHECKING:
     from revsum_jax.inference.predictor import Predictor
 
+logger = logging.getLogger(__name__)
+
 
 def train(arguments: Namespace) -> None:
-    """Prepare the data, train or resume, and score the best dev checkpoint on test."""
+    """Adapt hub:stars to a FILE of reviews, or train a --config. Run again, it resumes."""
     runs = {"teacher.run": arguments.teacher, "train.start_from": arguments.start_from}
     given = {field: run for field, run in runs.items() if run is not None}
-    config = load_config(arguments.config, arguments.overrides | given)
+    from revsum_jax import jobs
+
+    file, overrides = arguments.file, arguments.overrides | given
+    workdir = arguments.workdir or jobs.default_workdir(file, arguments.config)
+    config = jobs.settle_config(file, arguments.config, overrides, workdir)
     from revsum_jax.parallel import cluster
     from revsum_jax.training.experiment import run_experiment
 
     prepare_to_compile(keeps_a_log=True)
-    workdir = arguments.workdir or Path("runs", Path(arguments.config).stem)
     with cluster.joined(config.cluster):
         results = run_experiment(config, workdir, arguments.trace)
     if cluster.is_leader():
         _show(arguments, results, formatting.training_results)
+        logger.info("The run is in %s.", workdir)
+
+
+def audit(arguments: Namespace) -> None:
+    """Rank the reviews whose stars disagree with their text, into a spreadsheet."""
+    from revsum_jax import jobs
+    from revsum_jax.inference import output
+    from revsum_jax.training import audit
+
+    name = f"{jobs.default_workdir(arguments.file, None).name}_audit.{arguments.format or 'xlsx'}"
+    target, form = table_output(arguments, arguments.output or Path(name))
+    prepare_to_compile(keeps_a_log=True)
+    start = {"train.start_from": arguments.start_from} if arguments.start_from else {}
+    lines = list(audit.audit(arguments.file, arguments.overrides | start, arguments.keep))
+    output.write(lines, target, form)
+    if target:
+        print(formatting.audit(lines, str(target.path)))
 
 
 def evaluate(arguments: Namespace) -> None:
     """Score a run on a file: a classifier's ratings, or a summarizer's summaries."""
     options = file_options(arguments, arguments.run)
     from revsum_jax.inference.files import evaluate_ratings, evaluate_summaries
-    from revsum_jax.runs.folder import RunFolder
+    from revsum_jax.runs.hub import open_run
     from revsum_jax.tasks.registry import task_for
 
     prepare_to_compile()
     if arguments.rouge and (arguments.summarizer or arguments.replace_summaries):
         raise UserError("--rouge scores RUN's own summaries, so it takes no --summarizer.")
-    main_use = task_for(RunFolder(arguments.run).read_manifest().config).uses[0]
+    main_use = task_for(open_run(arguments.run).read_manifest().config).uses[0]
     file, blank = arguments.file, arguments.blank_summaries
     if arguments.rouge or (main_use == "summarize" and not arguments.summarizer):
         if blank:
@@ -56,29 +80,29 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    """Rate one review, or every row of a file in its order, as JSON Lines or CSV."""
-    typed, path = has_typed_review(arguments), arguments.output
+    """Rate one review, or every row of a file in its order, as JSON Lines, CSV or a workbook."""
+    typed = has_typed_review(arguments)
     if typed and arguments.keep:
         raise UserError("--keep copies columns of a FILE, and --review has none.")
     from revsum_jax.inference import output
     from revsum_jax.inference.files import every_row, rate_rows
+    from revsum_jax.system.progress import progress
 
-    target = None if path == Path("-") else output_file(arguments, path, arguments.file)
-    as_csv = (arguments.format or output.format_of(path)) == "csv"
+    target, form = table_output(arguments, arguments.output)
     options = file_options(arguments, arguments.run)
-    with output.opened(target, as_csv=as_csv) as file:
+
+    def answers() -> Iterator[output.Answer]:
         prepare_to_compile()
-        answers: Iterable[output.Answer]
         if typed:
             arguments.batch_size = arguments.batch_size or 1
-            answers = _predictor(arguments).predict([arguments.review], [arguments.summary])
+            yield from _predictor(arguments).predict([arguments.review], [arguments.summary])
         else:
             rows = every_row(arguments.file, options)
-            answers = rate_rows(_predictor(arguments), rows, arguments.keep)
-        if as_csv:
-            output.write_csv(answers, file, with_summaries=bool(arguments.summarizer))
-        else:
-            output.write_json_lines(answers, file)
+            rated = rate_rows(_predictor(arguments), rows, arguments.keep)
+            yield from progress(rated, "Rating", "reviews") if target else rated
+
+    as_cells = functools.partial(output.as_cells, with_summaries=bool(arguments.summarizer))
+    output.write(answers() if form == "jsonl" else map(as_cells, answers()), target, form)
 
 
 def export(arguments: Namespace) -> None:
@@ -107,7 +131,7 @@ def inspect(arguments: Namespace) -> None:
 
     options = file_options(arguments)
     if arguments.records:
-        for _, (review, summary, rating, product, _) in usable_reviews(arguments.file, options):
+        for _, (review, summary, rating, product, *_) in usable_reviews(arguments.file, options):
             record = {"review": review, "summary": summary, "rating": rating}
             print(json.dumps(record | {"product": product} if product else record))
     else:

@@ -4,8 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from revsum_jax.config import Config, DataConfig
-from revsum_jax.config.fields import with_overrides
+from revsum_jax.config import DataConfig
 from revsum_jax.config.schema import FILE_OPTIONS
 from revsum_jax.errors import UserError
 
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from revsum_jax.system.outputs import OutputFile
 
 FILE_HELP = "reviews: JSON, CSV, TSV, xlsx, Parquet, a quoted glob, tfds:NAME, or - for stdin"
-RUN_HELP = "a run folder or an export"
+RUN_HELP = "a run folder, an export, hub:stars or hub:OWNER/NAME"
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
@@ -37,12 +36,9 @@ def file_overrides(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def file_options(arguments: argparse.Namespace, run: str | None = None) -> DataConfig:
     """The flags, and the columns that `run` remembers."""
-    settings = file_overrides(arguments)
-    if run:
-        from revsum_jax.runs.folder import RunFolder
+    from revsum_jax.jobs import reading_options
 
-        settings["data.known_columns"] = RunFolder(run).read_manifest().columns
-    return with_overrides(Config(), settings).data
+    return reading_options(file_overrides(arguments), run)
 
 
 def add_model_file(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +59,24 @@ def output_file(
     from revsum_jax.system.outputs import OutputFile
 
     return OutputFile(path, arguments.command, inputs, arguments.overwrite) if path else None
+
+
+def add_table_output(parser: argparse.ArgumentParser, default: str) -> None:
+    add = parser.add_argument
+    add("--keep", metavar="COLUMN", nargs="+", action="extend", default=[], help="copy these over")
+    add("--output", type=Path, metavar="FILE", help=f".xlsx, .csv or .jsonl ({default})")
+    add("--format", choices=["jsonl", "csv", "xlsx"], help="where --output's name doesn't say")
+    add_overwrite(parser)
+
+
+def table_output(
+    arguments: argparse.Namespace, path: Path | None
+) -> tuple["OutputFile | None", str]:
+    """The file, or None for standard output, and its format."""
+    from revsum_jax.inference.output import format_of
+
+    path = None if path == Path("-") else path
+    return output_file(arguments, path, arguments.file), format_of(path, arguments.format)
 
 
 def add_file_or_review(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 Result = dict[str, Any]
 
-_SHADES = (230, 229, 227, 220, 214)  # Of a terminal's 256 colours, from pale yellow to orange.
+_BASELINES = {"unadapted": "unadapted model", "tf_idf": "TF-IDF"}
 _UNCHECKED = (
     "These scores are unchecked: the model, or one that it builds on, is of format 1 and has no "
     "record of the reviews that it learned from."
@@ -19,6 +19,12 @@ def training_results(results: Result) -> str:
     )
     keys = ("dev", "test", "dev_without_summaries", "test_without_summaries")
     by_name = {key.replace("_", " "): results[key] for key in keys if key in results}
+    if results["split"] == "folds":  # Its few dev reviews would only distract.
+        heading = f"Scores on {results['data']} reviews, each by a model trained without it:"
+        by_name = {"cross-validated": results["test"]}
+    if "baselines" in results:
+        tested = list(by_name)[-1]
+        by_name[tested] = by_name[tested] | {"baselines": results["baselines"]}
     repeats = [f"Left out {results['repeats']:,} repeats of other reviews."] * bool(
         results["repeats"]
     )
@@ -120,30 +126,15 @@ def comparison(result: Result) -> str:
     )
 
 
-def heat_maps(explanation: Result, threshold: int, *, colour: bool) -> str:
-    """Words that reach the threshold are in brackets with their score, or coloured."""
-
-    def shown(word: str, score: float | None) -> str:
-        word = _printable(word)
-        if score is None:
-            return f"\x1b[2;9m{word}\x1b[0m" if colour else word
-        if score < threshold:
-            return word
-        shade = _SHADES[round((score - threshold) / (100 - threshold) * (len(_SHADES) - 1))]
-        return f"\x1b[30;48;5;{shade}m{word}\x1b[0m" if colour else f"[{word} {int(score)}]"
-
-    if explanation["rating"] is None:
-        return f"{explanation['model']}: no rating ({explanation['reason']})\n"
-    kind = "Generated summary" if "generated_summary" in explanation else "Summary"
-    lines = [
-        f"{explanation['model']}: {explanation['rating']} of 5 stars, "
-        f"with probability {max(explanation['probabilities']):.2f}",
-        f"{kind}: {_printable(explanation['summary']) or 'none'}",
+def audit(lines: Sequence[Result], path: str) -> str:
+    rows = [("row", "given", "reads like")] + [
+        (str(line["row"]), str(line["given_rating"]), str(line["rating"])) for line in lines[:10]
     ]
-    for each in explanation["attention"]:
-        lines.append(f"{each['name']}, head {each['head']}, over the {each['text']} text:")
-        lines.append("  " + " ".join(map(shown, each["words"], each["scores"])))
-    return "\n".join([*lines, ""])
+    texts = (printable(f"{line['summary']} {line['review']}".strip()[:70]) for line in lines)
+    table = map("  ".join, zip(_table(rows).splitlines(), ["review", *texts], strict=False))
+    doubted = sum(line["disagreement"] > 0.5 for line in lines)
+    verdict = f"Probably off by two stars or more: {doubted:,} of {len(lines):,} reviews."
+    return "\n".join([*table, verdict, f"All of them are ranked in {path}"])
 
 
 def _left_out(by_name: dict[str, Result]) -> list[str]:
@@ -155,7 +146,7 @@ def _left_out(by_name: dict[str, Result]) -> list[str]:
     return lines + [_UNCHECKED] * any("unchecked" in result for result in by_name.values())
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A review's control characters must not reach the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
@@ -187,7 +178,9 @@ def _score_table(by_name: dict[str, Result]) -> str:
     if any("mse" in result for result in by_name.values()):
         return _regression_table(by_name)
 
-    def row(name: str, count: int, values: Result, interval: str = "") -> tuple[str, ...]:
+    def row(name: str, count: int, values: Result) -> tuple[str, ...]:
+        bounds = values.get("accuracy_interval")
+        interval = "{:.1%}-{:.1%}".format(*bounds) if bounds else ""
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]
         ece = f"{values['ece']:.3f}" if "ece" in values else ""
         return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}", ece
@@ -195,9 +188,10 @@ def _score_table(by_name: dict[str, Result]) -> str:
     headings = ("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE", "ECE")
     rows: list[Sequence[str]] = [headings]
     for name, result in by_name.items():
-        interval = "{:.1%}-{:.1%}".format(*result["accuracy_interval"])
         majority = result["majority"]
-        rows.append(row(name, result["count"], result, interval))
+        rows.append(row(name, result["count"], result))
+        for key, baseline in result.get("baselines", {}).items():
+            rows.append(row(f"  {_BASELINES[key]}", baseline["count"], baseline))
         rows.append(row(f"  always {majority['rating']}-star", result["count"], majority))
     return _table(rows)
 

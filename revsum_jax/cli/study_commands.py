@@ -53,12 +53,13 @@ def report(arguments: Namespace) -> None:
 
 
 def explain(arguments: Namespace) -> None:
-    """Show which words a model attends to, in each layer and head."""
+    """Show which way each word or sentence pushes the rating, and where the model attends."""
     typed, target = (
         has_typed_review(arguments),
         output_file(arguments, arguments.html, arguments.file),
     )
-    from revsum_jax.inference.explainer import THRESHOLD, Explainer
+    from revsum_jax.cli import explanations
+    from revsum_jax.inference.explainer import NOTABLE_EFFECT, THRESHOLD, Explainer
     from revsum_jax.inference.files import every_record
     from revsum_jax.inference.inputs import as_records
     from revsum_jax.system.pages import render
@@ -74,12 +75,13 @@ def explain(arguments: Namespace) -> None:
         if typed
         else every_record(arguments.file, file_options(arguments, arguments.run))
     )
-    reviews = ([explainer.explain(record) for explainer in explainers] for record in records)
+    reviews = ([each.explain(record, arguments.by) for each in explainers] for record in records)
     if target:
-        target.write(render("attention.html", reviews=list(reviews), threshold=THRESHOLD))
+        marked = {"threshold": THRESHOLD, "notable": NOTABLE_EFFECT}
+        target.write(render("explanations.html", reviews=list(reviews), **marked))
         print(arguments.html)
     elif arguments.json:
         print(json.dumps({"explanations": [each for review in reviews for each in review]}))
     else:
         for explanation in (each for review in reviews for each in review):
-            print(formatting.heat_maps(explanation, THRESHOLD, colour=sys.stdout.isatty()))
+            print(explanations.as_text(explanation, colour=sys.stdout.isatty()))

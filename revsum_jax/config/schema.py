@@ -69,7 +69,7 @@ class DataConfig:
     # Training sets these two. An earlier run's "role:name"s serve where a file has those names.
     known_columns: Shared[tuple[str, ...]] = ()
     reader_version: Annotated[int, Field(ge=1, le=2)] = 2
-    split: Shared[Literal["paper", "random"]] = "random"
+    split: Shared[Literal["paper", "random", "folds"]] = "random"
     split_seed: Shared[Seed] = 0  # Apart from `seed`, so that runs over many seeds share a corpus.
     snap_url: Access[str] = "http://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
     summarizer: Access[Private[str | None]] = None  # A run whose summaries replace the real ones.
@@ -115,6 +115,9 @@ class ModelConfig:
     beam_size: PositiveInt = 4  # The pointer-generator's, as is the next.
     coverage_after_epochs: NonNegativeFloat = 0.0
     pretrained: NeverIgnored[str | None] = None  # A transformer: a Hugging Face name or a folder.
+    # The next two are for `stars`. A penalty of 1 over the training reviews' count suits most.
+    freeze_encoder: bool = True
+    adapter_penalty: NonNegativeFloat = 1e-3
     # Longformer's. None takes the checkpoint's, or 512.
     attention_window: Structural[Annotated[int, Field(gt=0, multiple_of=2)] | None] = None
 
@@ -204,6 +207,8 @@ class Config:
                 f"data.first_reviews ({data.first_reviews}) can't exceed data.future_reviews "
                 f"({data.future_reviews}), which counts them too."
             )
+        if data.split == "folds" and (data.dev_path or not data.path):
+            raise UserError("data.split=folds divides one file. Set data.path alone.")
         if (data.dev_path or data.test_path) and not all(
             (data.path, data.dev_path, data.test_path)
         ):

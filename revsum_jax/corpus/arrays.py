@@ -26,6 +26,7 @@ class Split(NamedTuple):
     labels: AnyArray  # int32[texts], stars minus one
     rating_shares: AnyArray | None = None  # float32[texts, stars]
     teacher: AnyArray | None = None  # As in `Batch`. It is kept with the run, not with the tokens.
+    encoding: AnyArray | None = None  # As in `Batch`.
 
 
 def gather_batch(split: Split, rows: AnyArray, review_width: int, summary_width: int) -> Batch:
@@ -41,8 +42,14 @@ def gather_batch(split: Split, rows: AnyArray, review_width: int, summary_width:
         return Tokens(texts.tokens[indices].astype(xp.int32), lengths)
 
     texts = pad(split.review, review_width), pad(split.summary, summary_width)
-    targets = (None if x is None else x[rows] for x in (split.rating_shares, split.teacher))
-    return Batch(*texts, xp.where(real, split.labels[rows], 0), rows, *targets)
+    others = (None if x is None else x[rows] for x in split[3:])
+    return Batch(*texts, xp.where(real, split.labels[rows], 0), rows, *others)
+
+
+def take_rows(split: Split, rows: np.ndarray) -> Split:
+    review, summary = (FlatTexts(x.tokens, x.starts[rows], x.lengths[rows]) for x in split[:2])
+    others = (None if x is None else x[rows] for x in split[3:])
+    return Split(review, summary, split.labels[rows], *others)
 
 
 def without_summaries(split: Split) -> Split:

@@ -18,13 +18,13 @@ from revsum_jax.reading.records import Review
 from revsum_jax.system.cache import cached_folder, file_digest
 from revsum_jax.system.progress import progress
 
-_FIELDS = ("review", "summary", "rating", "product")
+_FIELDS = ("review", "summary", "rating", "product", "row")
 
 
 class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
     """One category's usable reviews, cleaned, in file order, under the paper's split."""
 
-    VERSION = tfds.core.Version("1.1.0")
+    VERSION = tfds.core.Version("1.2.0")
     BUILDER_CONFIGS: ClassVar = [
         tfds.core.BuilderConfig(name=name, description=category)
         for name, category in SNAP_CATEGORIES.items()
@@ -44,6 +44,7 @@ class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
                     "summary": tfds.features.Text(),
                     "rating": np.int32,
                     "product": tfds.features.Text(),
+                    "row": np.int32,
                 }
             ),
             disable_shuffling=True,
@@ -54,7 +55,7 @@ class AmazonFiveCore(tfds.core.GeneratorBasedBuilder):
         return {split: self._generate_examples(path, split) for split in SPLITS}
 
     def _generate_examples(self, path: Path, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        reviews = usable_reviews(path)
+        reviews = usable_reviews(path, numbered=True)
         if split != "train":  # Both held-out splits are at the file's start.
             reviews = itertools.takewhile(lambda item: paper_split(item[0]) != "train", reviews)
         for index, review in progress(reviews, "Building the TFDS dataset", "reviews"):
@@ -82,5 +83,6 @@ def read_category(name: str, base_url: str) -> Iterator[tuple[str, Review]]:
     for split in ("dev", "test", "train"):  # As in the file.
         dataset = builder.as_dataset(split=split, read_config=in_file_order)
         for chunk in dataset.batch(1024).prefetch(2).as_numpy_iterator():
-            for body, title, rating, product in zip(*map(chunk.get, _FIELDS), strict=True):
-                yield split, Review(body.decode(), title.decode(), int(rating), product.decode())
+            for body, title, rating, product, row in zip(*map(chunk.get, _FIELDS), strict=True):
+                texts = body.decode(), title.decode()
+                yield split, Review(*texts, int(rating), product.decode(), row=int(row))

@@ -61,7 +61,7 @@ def _three_files(paths: list[str], config: DataConfig) -> Source:
     def rows() -> Iterator[tuple[str, Review]]:
         # The held-out files come first, so that it is the training copies that go.
         for split, path in (("dev", paths[1]), ("test", paths[2]), ("train", paths[0])):
-            yield from ((split, review) for _, review in usable_reviews(path, config))
+            yield from ((split, x) for _, x in usable_reviews(path, config, numbered=True))
 
     identity = [identity_of(path, config) for path in paths]
     return Source(PurePath(paths[0]).name, identity, lambda: marking_repeats(rows(), config))
@@ -71,7 +71,7 @@ def _one_file(path: str, config: DataConfig) -> Source:
     def placed(skipped: Skipped) -> Iterator[tuple[int | None, Review]]:
         """Each review with its index among the rows that aren't repeats. A repeat has none."""
         repeats = Repeats()
-        for index, review in usable_reviews(path, config, skipped):
+        for index, review in usable_reviews(path, config, skipped, numbered=True):
             is_copy = config.reader_version > 1 and not repeats.is_new(review)
             yield None if is_copy else index - repeats.count, review
 
@@ -92,7 +92,7 @@ def _one_file(path: str, config: DataConfig) -> Source:
 
     def as_in_paper() -> Iterator[tuple[str, Review]]:
         index = 0
-        for index, review in usable_reviews(path, config):
+        for index, review in usable_reviews(path, config, numbered=True):
             yield paper_split(index), review
         if index < 2 * PAPER_HOLDOUT:
             raise UserError(
@@ -100,8 +100,17 @@ def _one_file(path: str, config: DataConfig) -> Source:
                 "no reviews after them. Pass --config.data.split=random."
             )
 
+    def for_folds() -> Iterator[tuple[str, Review]]:
+        """Cross-validation tests on every review, so none is kept back for that."""
+        for split, review in at_random():
+            yield "train" if split == "test" else split, review
+            if split != REPEAT:
+                yield "test", review
+
     def read() -> Iterator[tuple[str, Review]]:
-        return at_random() if config.split == "random" else marking_repeats(as_in_paper(), config)
+        if config.split == "paper":
+            return marking_repeats(as_in_paper(), config)
+        return at_random() if config.split == "random" else for_folds()
 
     identity = [identity_of(path, config), config.split, config.split_seed]
     return Source(PurePath(path).name, identity, read)
@@ -129,4 +138,4 @@ def _snap(category: str, config: DataConfig) -> Source:
 
 def _synthetic(config: DataConfig) -> Iterator[tuple[str, Review]]:
     for index, review in enumerate(synthetic.reviews(6000, config.split_seed)):
-        yield paper_split(index), review
+        yield paper_split(index), review._replace(row=index + 1)

@@ -22,14 +22,19 @@ def paper_split(index: int) -> str:
     return "test" if index < 2 * PAPER_HOLDOUT else "train"
 
 
-def random_split(row_count: int, seed: int) -> Callable[[int], str]:
-    """Holds out a tenth of the rows for dev and a tenth for test, at most 5,000 each."""
+def held_out_size(row_count: int) -> int:
+    """Of dev, and of test: a tenth of the rows, and at most 5,000."""
     size = min(row_count // 10, _MAX_RANDOM_HOLDOUT)
     if not size:
         raise UserError(
             f"A random split needs at least 10 rows besides repeats, and the file has {row_count}. "
             "Add reviews, or name ready-made splits with data.dev_path and data.test_path."
         )
+    return size
+
+
+def random_split(row_count: int, seed: int) -> Callable[[int], str]:
+    size = held_out_size(row_count)
     # Unlike Generator's, RandomState's stream is fixed across NumPy versions.
     order = np.random.RandomState(seed).permutation(row_count)
     held_out = dict.fromkeys(order[:size].tolist(), "dev")

@@ -1,4 +1,4 @@
-"""A classifier's attention, word by word (figure 6)."""
+"""Why a classifier gave a rating: each part's effect, and its attention by word (figure 6)."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -7,12 +7,13 @@ import jax
 import numpy as np
 
 from revsum_jax.corpus.arrays import encode_split, gather_batch
-from revsum_jax.errors import UserError
+from revsum_jax.inference.effects import Unit, effects
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.reading.records import Review
 from revsum_jax.tokens.vocabulary import tokens_read
 
 THRESHOLD = 50  # The paper shows the words that score this much or more.
+NOTABLE_EFFECT = 0.05  # In stars. Smaller ones go unmarked.
 
 
 class _Words(NamedTuple):
@@ -25,31 +26,35 @@ class Explainer:
         self._predictor, self._run = predictor, predictor.run
         self._attention = self._run.compiled("attention")
 
-    def explain(self, record: Review) -> dict[str, Any]:
-        """The prediction, and in "attention" a heat map for each layer and head."""
+    def explain(self, record: Review, unit: Unit | None = None) -> dict[str, Any]:
+        """The prediction, its "effects", and in "attention" a heat map for each layer and head."""
         given, [(record, prediction)] = record, self._predictor.stream([record])
+        shown = {"review": given.review, "summary": record.summary}
+        why: dict[str, Any] = {"effects": None, "attention": []}
+        if prediction["rating"]:
+            why = {
+                "effects": effects(self._predictor, record, unit),
+                "attention": self._maps(record),
+            }
+        return {"model": self._run.model.config.name, **prediction, **shown, **why}
+
+    def _maps(self, record: Review) -> list[dict[str, Any]]:
         split, shapes = encode_split(self._run.vocabulary, [record]), self._run.shapes
         [width] = shapes.width_for(split.review.lengths)
         only_row = np.zeros(1, np.int32)
         batch = gather_batch(split, only_row, shapes.padded(width), shapes.summary_width)
         attention = jax.device_get(self._attention(batch))
-        model = self._run.model.config.name
-        if not attention:
-            raise UserError(f"{self._run.name} is a {model} model, which has no attention to show.")
 
         vocabulary = self._run.vocabulary
         review = self._words(record.review or record.summary, vocabulary.part_read)
         summary = self._words(record.summary, lambda tokens: tokens[: vocabulary.summary_limit])
         joint = _Words(review.words + summary.words, np.append(review.tokens, summary.tokens))
         texts = {"review": review, "summary": summary, "joint": joint}
-        maps = [
+        return [
             {"name": name, "text": text, "head": head, **_heat_map(texts[text], by_token)}
             for (name, text), weights in attention.items()
-            if prediction["rating"]
             for head, by_token in enumerate(weights[:, 0].T, 1)
         ]
-        shown = {"review": given.review, "summary": record.summary, "attention": maps}
-        return {"model": model, **prediction, **shown}
 
     def _words(self, text: str, part_read: Callable[[list[int]], list[int]]) -> _Words:
         # Neither tokenizer makes a token across a space, so words can be counted one by one.

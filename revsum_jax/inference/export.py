@@ -10,14 +10,13 @@ import jax.numpy as jnp
 from etils import epath
 
 from revsum_jax.batch import Batch, Tokens
-from revsum_jax.config import Config
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.xla import scan
 from revsum_jax.layers.bilstm import PANELS
 from revsum_jax.runs import withheld
-from revsum_jax.runs.folder import RunFolder, write_json
+from revsum_jax.runs.folder import Manifest, RunFolder, write_json
 from revsum_jax.runs.weights import save_params
 from revsum_jax.system import storage
 from revsum_jax.system.outputs import new_folder
@@ -28,14 +27,16 @@ from revsum_jax.version import __version__
 
 
 def export_run(run: Name, destination: Name, *, with_program: bool = False) -> epath.Path:
-    source, target = RunFolder(run), RunFolder(destination)
+    target = RunFolder(destination)
     with new_folder(target.path):
         loaded = LoadedRun(run)
+        source = loaded.folder
         manifest = withheld.from_manifest(loaded.manifest)
         results = _results(source, loaded)
         if with_program:
             target.program.write_bytes(_portable_program(Predictor(loaded)))
-        save_params(target, loaded.step, jax.device_get(loaded.variables["params"]))
+        params = jax.device_get(loaded.variables["params"])
+        save_params(target.weights, target.export_seal, loaded.step, params)
         loaded.vocabulary.save(target.vocabulary)
         target.write_learned(loaded.learned)
         for path in (source.calibration, source.metrics):
@@ -47,7 +48,7 @@ def export_run(run: Name, destination: Name, *, with_program: bool = False) -> e
             lines = map(json.loads, source.predictions.read_bytes().splitlines())
             kept = withheld.from_predictions(list(lines))
             target.predictions.write_text("".join(json.dumps(line) + "\n" for line in kept))
-        target.card.write_text(_model_card(loaded, manifest.config, results, with_program))
+        target.card.write_text(_model_card(loaded, manifest, results, with_program))
         target.write_manifest(manifest)  # Last: nothing opens a folder without it.
     return target.path
 
@@ -59,8 +60,12 @@ def _results(folder: RunFolder, run: LoadedRun) -> dict[str, Any]:
     return withheld.from_results(results, run.manifest.config.data)
 
 
-def _model_card(run: LoadedRun, config: Config, results: dict[str, Any], with_program: bool) -> str:
-    sources = (config.model.pretrained, config.model.embeddings_from)
+def _model_card(
+    run: LoadedRun, manifest: Manifest, results: dict[str, Any], with_program: bool
+) -> str:
+    config = manifest.config
+    sources = dict.fromkeys([config.model.pretrained, config.model.embeddings_from])
+    sources.update(manifest.revisions.items())
     return render(
         "model_card.md",
         version=__version__,
@@ -72,7 +77,7 @@ def _model_card(run: LoadedRun, config: Config, results: dict[str, Any], with_pr
         step=run.step,
         results=results,
         program=with_program,
-        base_models=[name for name in sources if name and name != withheld.MARK],
+        base_models={name: x for name, x in sources.items() if name and name != withheld.MARK},
         unchecked=not run.learned.complete,
     )
 

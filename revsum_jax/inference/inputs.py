@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from revsum_jax.errors import UserError
+from revsum_jax.reading.in_memory import as_column
 from revsum_jax.reading.records import Review
 from revsum_jax.reading.text import clean
 
@@ -22,13 +23,13 @@ def as_records(reviews: Texts, summaries: Texts | None = None) -> list[Review]:
     return list(map(Review, bodies, titles))
 
 
-def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+def chunks(items: Iterable[Item], size: int | None = None) -> Iterator[list[Item]]:
     """If `items` fails, what came before the failure is passed on first."""
     remaining = iter(items)
     while True:
         chunk: list[Item] = []
         try:
-            chunk.extend(itertools.islice(remaining, CHUNK_REVIEWS))
+            chunk.extend(itertools.islice(remaining, size or CHUNK_REVIEWS))
         except UserError:
             if chunk:
                 yield chunk
@@ -39,10 +40,8 @@ def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def _cleaned(texts: Texts, name: str) -> list[str]:
-    if isinstance(texts, str):
-        raise UserError(f"{name} must be a list of texts, not one text.")
-    texts = list(texts)
-    for index, text in enumerate(texts):
+    values = as_column(texts, name)
+    for index, text in enumerate(values):
         if not isinstance(text, str | None):
             raise UserError(f"{name}[{index}] must be text or None, not {text!r}.")
-    return [clean(text or "") for text in texts]
+    return [clean(text or "") for text in values]

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -47,8 +48,10 @@ class Reader:
                 # As in training, a summary without a review is read as both.
                 bodies[index] = summaries[index] if has_summary[index] else []
                 reviews[index] = reviews[index]._replace(review="")
+        room = vocabulary.architecture.positions - 2 if vocabulary.architecture else math.inf
         truncated = [
-            len(body) > vocabulary.review_limit or len(summary) > vocabulary.summary_limit
+            len(body) > min(vocabulary.review_limit, room - len(summary))
+            or len(summary) > vocabulary.summary_limit
             for body, summary in zip(bodies, summaries, strict=True)
         ]
         split = split_of(vocabulary, reviews, vocabulary.cut(bodies, summaries))

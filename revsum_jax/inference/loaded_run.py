@@ -1,5 +1,6 @@
 """A run's best checkpoint, or an export, with its model."""
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -15,12 +16,14 @@ from revsum_jax.corpus.plan import Shapes, empty_batches
 from revsum_jax.errors import UserError
 from revsum_jax.inference.legibility import Reader
 from revsum_jax.kernels.compute import compute_for
+from revsum_jax.kernels.cpu import library
 from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
 from revsum_jax.models.base import param_shapes
 from revsum_jax.reading.fingerprints import Learned
 from revsum_jax.reading.records import Review
-from revsum_jax.runs.folder import RunFolder, checksum
+from revsum_jax.runs.folder import checksum
+from revsum_jax.runs.hub import open_run
 from revsum_jax.runs.weights import load_params
 from revsum_jax.system.cache import cache_key
 from revsum_jax.system.storage import Name
@@ -29,6 +32,7 @@ from revsum_jax.tasks.task import Use
 from revsum_jax.tokens.vocabulary import Vocabulary
 
 _MAX_DEFAULT_BATCH = 256  # A run from a large slice would pad one review to thousands.
+_NATIVE_ENCODER_BATCH = 64
 # What another kind of run lacks, a config that trains this kind, and where it is used.
 _USES: dict[Use, tuple[str, str, str]] = {
     "rate": ("gives no ratings of single reviews", "music", "`revsum predict`"),
@@ -42,27 +46,42 @@ class LoadedRun:
     def __init__(self, run: Name, batch_size: int | None = None) -> None:
         if batch_size is not None and batch_size < 1:
             raise UserError(f"The batch size must be 1 or more, not {batch_size}.")
-        self.name, self.folder = os.fspath(run), RunFolder(run)
+        self.name, self.folder = os.fspath(run), open_run(run)
         self.manifest = self.folder.read_manifest()
         config = self.manifest.config
         self.task = task_for(config)
         self.vocabulary = vocabulary = Vocabulary.load(self.folder.vocabulary)
-        by_tokens = vocabulary.architecture and not batch_size
-        batch_size = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
-        if by_tokens:  # A transformer's activations soon outgrow a CPU's cache.
-            self.shapes = Shapes.by_tokens(config.data.buckets, vocabulary, on_cpu=1024)
-        else:
-            self.shapes = Shapes.of(batch_size, config.data.buckets, vocabulary)
-        config = with_overrides(config, {"train.batch_size": batch_size, "train.microbatches": 1})
+        self._batch_size = batch_size
+        self._rows = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
+        config = with_overrides(config, {"train.batch_size": self._rows, "train.microbatches": 1})
         # The best that this machine has, whatever the run was trained on.
         best = {"runtime.lstm": "auto", "runtime.precision": self.task.precision_in_use()}
         runtime = runtime_for(with_overrides(config, best), jax.local_devices()[0])
         self.model, frozen = build_model(config.model, vocabulary, compute_for(runtime))
-        self.shapes = self.shapes._replace(one_width=self.model.padding_is_free)
         self.step, params = load_params(self.folder, param_shapes(self.model))
+        if self._suits_the_native_encoder():
+            compute = dataclasses.replace(self.model.compute, native_encoder=True)
+            self.model = self.model.clone(compute=compute)
+        self.shapes = self.shapes_for(vocabulary)
         self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
         lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
         self.variables |= lay_out(self.variables["params"])
+
+    def shapes_for(self, vocabulary: Vocabulary) -> Shapes:
+        """The batches for texts within that vocabulary's limits."""
+        buckets, free = self.manifest.config.data.buckets, self.model.padding_is_free
+        if vocabulary.architecture and free:
+            return Shapes.of(self._batch_size or _NATIVE_ENCODER_BATCH, (), vocabulary)
+        if vocabulary.architecture and not self._batch_size:
+            # A transformer's activations soon outgrow a CPU's cache.
+            return Shapes.by_tokens(buckets, vocabulary, on_cpu=1024)
+        return Shapes.of(self._rows, buckets, vocabulary)._replace(one_width=free)
+
+    def _suits_the_native_encoder(self) -> bool:
+        sizes = self.vocabulary.architecture
+        if not (self.model.predicts_natively and sizes and not sizes.reach):
+            return False
+        return jax.default_backend() == "cpu" and not library.unavailable_because()
 
     def require(self, use: Use) -> None:
         if use not in self.task.uses:
@@ -71,6 +90,12 @@ class LoadedRun:
                 f"{self.name} is a {self.model.config.name} model for {own}, and {lack}. "
                 f"`revsum train --config {config}` trains one for this."
             )
+
+    @property
+    def arithmetic(self) -> str:
+        """Names whatever decides how the outputs are rounded."""
+        compute = self.model.compute
+        return library.instruction_set() if compute.native_encoder else str(compute.dtype)
 
     @functools.cached_property
     def reader(self) -> Reader:
@@ -95,10 +120,10 @@ class LoadedRun:
         turns = itertools.cycle(copies)
         return lambda batch: forward(next(turns), batch)
 
-    def warm_up(self, forward: Callable[[Batch], Any]) -> None:
+    def warm_up(self, forward: Callable[[Batch], Any], shapes: Shapes | None = None) -> None:
         """Compiles `forward` for every shape now, so that no later call stalls."""
         split = encode_split(self.vocabulary, [Review("", "")])
-        for batch in empty_batches(split, self.shapes):
+        for batch in empty_batches(split, shapes or self.shapes):
             jax.block_until_ready(forward(batch))
 
     def digest(self) -> str:

@@ -1,12 +1,11 @@
-"""Predictions as JSON Lines or CSV, beside any input columns that are kept."""
+"""Predictions as JSON Lines, CSV or a workbook, beside any input columns that are kept."""
 
 import contextlib
-import csv
 import io
 import itertools
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -17,16 +16,20 @@ from revsum_jax.reading.columns import listing, matching
 from revsum_jax.reading.records import Row
 from revsum_jax.scoring.metrics import Prediction
 from revsum_jax.system.outputs import OutputFile
-from revsum_jax.system.spreadsheets import inert
+from revsum_jax.system.spreadsheets import write_csv, write_workbook
 
 Answer = Mapping[str, Any]
 
 _PROBABILITIES = [f"probability_{stars}" for stars in range(1, STARS + 1)]
 _OUR_NAMES = {*Prediction.__annotations__, *_PROBABILITIES}
+_FORMATS = dict.fromkeys(["", ".json", ".jsonl", ".ndjson", ".txt"], "jsonl")
+_FORMATS |= {".csv": "csv", ".xlsx": "xlsx"}
 
 
-def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Each row's values as they were. A name that a prediction has too gets "input_" before it."""
+def kept_columns(
+    rows: Iterable[Row], wanted: Sequence[str], taken: Collection[str] = _OUR_NAMES
+) -> Iterator[dict[str, Any]]:
+    """Each row's values as they were. A name that is `taken` gets "input_" before it."""
     parts = chunks(rows)
     head = next(parts, [])
     names = list(dict.fromkeys(name for row in head for name in row.fields)) if wanted else []
@@ -37,7 +40,7 @@ def kept_columns(rows: Iterable[Row], wanted: Sequence[str]) -> Iterator[dict[st
             problem = "several columns" if found else "no column"
             raise UserError(f"--keep: the file has {problem} {each!r}. {listing(names)}")
         label = column = found[0]
-        while label in _OUR_NAMES or (label != column and label in names):
+        while label in taken or (label != column and label in names):
             label = f"input_{label}"
         columns[label] = column
     for row in itertools.chain(head, itertools.chain.from_iterable(parts)):
@@ -50,52 +53,48 @@ def _value(row: Row, column: str) -> Any:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
 
 
-def write_json_lines(answers: Iterable[Answer], file: TextIO) -> None:
-    for answer in answers:
-        print(json.dumps(answer, default=str), file=file, flush=True)
+def as_cells(answer: Answer, *, with_summaries: bool) -> Answer:
+    """A prediction as a table's row: with the same keys for every review, and no list."""
+    cells = dict(answer)
+    summary = cells.pop("generated_summary", "")
+    remarks = {name: cells.pop(name, None) for name in ("truncated", "reason")}
+    cells |= zip(_PROBABILITIES, cells.pop("probabilities") or [None] * STARS, strict=True)
+    return cells | ({"generated_summary": summary} if with_summaries else {}) | remarks
 
 
-def write_csv(answers: Iterable[Answer], file: TextIO, *, with_summaries: bool) -> None:
-    # All text is quoted, so that a spreadsheet which splits at semicolons makes no cell of a part.
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    for index, answer in enumerate(answers):
-        cells = dict(answer)
-        summary = cells.pop("generated_summary", "")
-        remarks = {name: cells.pop(name, None) for name in ("truncated", "reason")}
-        cells |= zip(_PROBABILITIES, cells.pop("probabilities") or [None] * STARS, strict=True)
-        if with_summaries:
-            cells["generated_summary"] = summary
-        cells |= remarks
-        if index == 0:
-            writer.writerow(map(inert, cells))
-        writer.writerow(map(_cell, cells.values()))
-
-
-def format_of(path: Path | None) -> str:
+def format_of(path: Path | None, chosen: str | None = None) -> str:
+    """The one `chosen`, or else the one that the name ends in."""
     suffix = path.suffix.lower() if path else ""
-    if suffix not in ("", ".csv", ".json", ".jsonl", ".ndjson", ".txt"):
+    if not chosen and suffix not in _FORMATS:
         raise UserError(
-            f"predict writes .csv or .jsonl, not {suffix}. Rename it, or pass --format."
+            f"The output can be .xlsx, .csv or .jsonl, not {suffix}. Rename it, or pass --format."
         )
-    return "csv" if suffix == ".csv" else "jsonl"
+    if chosen == "xlsx" and not path:
+        raise UserError("A workbook can't be printed. Name its file with --output.")
+    return chosen or _FORMATS[suffix]
+
+
+def write(answers: Iterable[Answer], target: OutputFile | None, form: str) -> None:
+    """Without a `target`, to standard output. `answers` is read once the file has opened."""
+    if target and form == "xlsx":
+        with target.opened() as workbook:
+            write_workbook(answers, workbook)
+        return
+    # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
+    with _opened(target, "utf-8-sig" if form == "csv" else "utf-8") as file:
+        if form == "csv":
+            write_csv(answers, file)
+        else:
+            for answer in answers:
+                print(json.dumps(answer, default=str), file=file, flush=True)
 
 
 @contextlib.contextmanager
-def opened(target: OutputFile | None, *, as_csv: bool) -> Iterator[TextIO]:
-    """Without a `target`, standard output."""
+def _opened(target: OutputFile | None, encoding: str) -> Iterator[TextIO]:
     if target is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
         yield sys.stdout
         return
-    # Without a byte order mark, Excel takes CSV for the machine's legacy encoding.
-    encoding = "utf-8-sig" if as_csv else "utf-8"
     with target.opened() as file, io.TextIOWrapper(file, encoding, "replace", newline="") as text:
         yield text
-
-
-def _cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
-        return value
-    nested = isinstance(value, list | dict)
-    return inert(json.dumps(value, ensure_ascii=False, default=str) if nested else str(value))

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from revsum_jax.corpus.arrays import Split
 from revsum_jax.corpus.plan import predict_split
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import Texts, as_records, chunks
@@ -46,10 +47,10 @@ class Predictor:
     def predict(self, reviews: Texts, summaries: Texts | None = None) -> list[Prediction]:
         """One `{"rating", "expected_rating", "probabilities"}` per review, in order.
 
-        Texts are cleaned as in training. Any of them may be None or empty, and `summaries` may be
-        left out. Where there is nothing that the model can read, all three are None and "reason"
-        says why. "truncated" marks a text over the length limit. Where the summarizer wrote the
-        summary, it is under "generated_summary".
+        Texts are cleaned as in training. Any of them may be None, NaN or empty, and `summaries`
+        may be left out. Where there is nothing that the model can read, all three are None and
+        "reason" says why. "truncated" marks a text over the length limit. Where the summarizer
+        wrote the summary, it is under "generated_summary".
         The first call compiles for texts of every length.
         """
         records = as_records(reviews, summaries)
@@ -66,13 +67,13 @@ class Predictor:
 
     def stream(self, records: Iterable[Review]) -> Iterator[tuple[Review, Prediction]]:
         """Each cleaned review as the model read it, with its prediction."""
-        for chunk in chunks(records):
+        # A transformer on a CPU would go silent for minutes over a full chunk.
+        for chunk in chunks(records, 512 if self.run.model.compute.native_encoder else None):
             generated = self._generated(chunk)
             for index, summary in generated.items():
                 chunk[index] = chunk[index]._replace(summary=summary)
             reading = self.run.reader.read(chunk)
-            outputs = predict_split(self._forward, reading.split, self.run.shapes)
-            predictions = metrics.predictions(np.exp(with_temperature(outputs, self.temperature)))
+            predictions = metrics.predictions(self.probabilities(reading.split))
             for index, (given, read) in enumerate(zip(chunk, reading.reviews, strict=True)):
                 prediction = predictions[index]
                 if reason := self._obstacle(given, bool(read.review), reading.has_summary[index]):
@@ -84,6 +85,10 @@ class Predictor:
                 if index in generated:
                     prediction["generated_summary"] = generated[index]
                 yield read, prediction
+
+    def probabilities(self, split: Split) -> np.ndarray:
+        outputs = predict_split(self._forward, split, self.run.shapes)
+        return np.exp(with_temperature(outputs, self.temperature))
 
     def _obstacle(self, given: Review, has_review: bool, has_summary: bool) -> str | None:
         if has_summary or (has_review and not self._needs_summary):

@@ -26,6 +26,7 @@ class Compute:
 
     lstm: BiLSTMFunction
     dtype: DTypeLike
+    native_encoder: bool = False  # For a transformer that only predicts.
 
     @property
     def is_native(self) -> bool:

@@ -9,6 +9,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from revsum_jax.kernels import Inputs, Lengths, LSTMWeights, States
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.cpu import lstm as native
+from revsum_jax.kernels.cpu.encoder import EncoderPanels
 
 PANELS = "panels"  # The collection that `panels_for` makes.
 
@@ -38,7 +39,9 @@ class BiLSTM(nn.Module):
 
 
 def panels_for(compute: Compute, params: dict[str, Any]) -> dict[str, Any]:
-    """More variables, for while `params` stay the same: each LSTM's weights, laid out once."""
+    """More variables, for while `params` stay the same: the native kernels' weights, laid out."""
+    if compute.native_encoder:
+        return {PANELS: {"transformer": EncoderPanels.of(params["encoder"])}}
     if not compute.is_native:
         return {}
     nodes = flatten_dict(params, is_leaf=lambda _, node: set(node) == set(LSTMWeights._fields))

@@ -18,6 +18,10 @@ def real_positions(
     return (jnp.arange(states.shape[0])[:, None] < lengths)[..., None]
 
 
+def first_states(states: States) -> Float[Array, "batch features"]:
+    return states.first() if isinstance(states, Packed) else states[0]
+
+
 def sum_pool(states: States, lengths: Lengths) -> Float[Array, "batch features"]:
     if isinstance(states, Packed):
         return states.sum_over_time()

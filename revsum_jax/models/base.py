@@ -8,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, Scalar, Shaped
 
-from revsum_jax.batch import Batch, Tokens
+from revsum_jax.batch import FILLER_ROW, Batch, Tokens
 from revsum_jax.config import Config, ModelConfig
 from revsum_jax.errors import UserError
 from revsum_jax.kernels import Inputs, Lengths, States
 from revsum_jax.kernels.compute import Compute
+from revsum_jax.kernels.cpu import encoder as native
 from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers import Tree
-from revsum_jax.layers.bilstm import BiLSTM
+from revsum_jax.layers.bilstm import PANELS, BiLSTM
 from revsum_jax.layers.dropout import RowDropout
 from revsum_jax.layers.embedding import Embedding
 from revsum_jax.layers.transformer import Architecture, Encoder, with_ends
@@ -56,6 +57,8 @@ class Model(nn.Module):
 
     options: ClassVar[frozenset[str]] = frozenset({"model.name", "model.dropout"})  # All it reads.
     reported: ClassVar[tuple[str, ...]] = ()  # The keys of `Objective.reported`.
+    predicts_natively: ClassVar[bool] = False  # Whether `Compute.native_encoder` suits it.
+    separates_texts: ClassVar[bool] = True  # For a transformer: with an end token between them.
 
     @classmethod
     def check(cls, config: Config) -> None:
@@ -65,6 +68,11 @@ class Model(nn.Module):
     def sized_for(cls, config: ModelConfig, vocabulary: Vocabulary) -> dict[str, Any]:
         """The fields that follow from the vocabulary."""
         raise NotImplementedError
+
+    @classmethod
+    def frozen_parts(cls, config: ModelConfig) -> tuple[str, ...]:
+        """The parameters that training never sees. It is given each `Batch.encoding` instead."""
+        return ()
 
     @property
     def layers(self) -> int:
@@ -155,6 +163,24 @@ class Pretrained(Model):
     @property
     def layers(self) -> int:
         return self.architecture.layers
+
+    @property
+    def padding_is_free(self) -> bool:
+        return self.compute.native_encoder
+
+    def states(
+        self, encoder: Encoder, text: Tokens, first_lengths: Lengths, batch: Batch, *, train: bool
+    ) -> States:
+        """The `encoder`'s, for a text that has its start and end tokens."""
+        ids, lengths, rows = map(jnp.asarray, (*text, batch.rows))
+        if not self.compute.native_encoder:
+            return encoder(
+                as_array(self.embedding(ids)), lengths, rows, first_lengths, train=train
+            )[0]
+        panels: native.EncoderPanels = self.get_variable(PANELS, "transformer")
+        lengths = jnp.where(rows == FILLER_ROW, 0, lengths)
+        tokens, sizes = self.embedding(ids), self.architecture
+        return native.encode(panels, tokens, lengths, first_lengths, sizes.heads, sizes.epsilon)
 
     def transform(
         self,

@@ -2,10 +2,9 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from revsum_jax.batch import Batch, Tokens
-from revsum_jax.kernels import Lengths
+from revsum_jax.kernels import Lengths, States
 from revsum_jax.kernels.interface import as_array
 from revsum_jax.layers.attention import AttentionInference, check_heads
 from revsum_jax.layers.masking import average_pool, sum_pool
@@ -17,26 +16,21 @@ from revsum_jax.models.classifier import Classifier, Rating
 class EncoderClassifier(Pretrained, Classifier):
     """Averages the pair's states."""
 
+    predicts_natively = True
+
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         states, lengths, _ = self.encode_pair(batch, train=train)
         return Rating(self.classify(average_pool(states, lengths)))
 
-    def encode_pair(
-        self, batch: Batch, *, train: bool
-    ) -> tuple[Float[Array, "time batch features"], Lengths, Lengths]:
+    def encode_pair(self, batch: Batch, *, train: bool) -> tuple[States, Lengths, Lengths]:
         """The states of: start, review, end, summary, end. With its lengths, and the review's."""
         review, summary = (with_ends(x, self.architecture) for x in (batch.review, batch.summary))
         pair = joined(review, Tokens(summary.ids[:, 1:], summary.lengths - 1))
-        ids, lengths, first_lengths, rows = map(jnp.asarray, (*pair, review.lengths, batch.rows))
+        lengths, first_lengths = map(jnp.asarray, (pair.lengths, review.lengths))
         sizes, dropout = self.architecture, self.config.dropout
         encoder = Encoder(sizes, self.compute.dtype, dropout, name="encoder")
-        embedded = as_array(self.embedding(ids))
-        return (
-            encoder(embedded, lengths, rows, first_lengths, train=train)[0],
-            lengths,
-            first_lengths,
-        )
+        return self.states(encoder, pair, first_lengths, batch, train=train), lengths, first_lengths
 
 
 class CentricEncoder(EncoderClassifier):
@@ -44,11 +38,16 @@ class CentricEncoder(EncoderClassifier):
 
     options = EncoderClassifier.options | {"model.heads", "model.residual"}
 
+    @property
+    def padding_is_free(self) -> bool:
+        return False
+
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         config, rows = self.config, jnp.asarray(batch.rows)
         check_heads(config.heads, self.architecture.features, "the encoder's features")
         states, lengths, first_lengths = self.encode_pair(batch, train=train)
+        states = as_array(states)
         over_summary = sum_pool(states, lengths) - sum_pool(states, first_lengths)
         guide = over_summary / (lengths - first_lengths)[:, None]
         refined, weights = AttentionInference(  # Equations 3 and 4.

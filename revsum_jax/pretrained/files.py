@@ -1,5 +1,7 @@
 """A checkpoint's files, from a folder or from the hub."""
 
+import contextlib
+import functools
 import json
 import logging
 import os
@@ -7,39 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from revsum_jax.errors import UserError
+from revsum_jax.system.cache import file_digest
 
 logger = logging.getLogger(__name__)
+
+WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+
+
+class MissingFileError(UserError):
+    """The model is there, and has no such file."""
+
+
+class UnreachableError(UserError):
+    """The hub didn't hand the model over."""
 
 
 def model_file(model: str, *names: str) -> Path:
     """The first of `names` that the model has. The hub is asked only if none is cached."""
     folder = Path(model).expanduser()
-    if folder.is_dir():
-        if found := [folder / name for name in names if (folder / name).is_file()]:
-            return found[0]
-        raise UserError(f"{model} has no {' or '.join(names)}.")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    import huggingface_hub as hub
-    from huggingface_hub.errors import EntryNotFoundError
-    from huggingface_hub.utils import validate_repo_id
-
-    try:
-        validate_repo_id(model)
-    except ValueError:
-        raise UserError(f"{model} is neither a folder nor a Hugging Face model's name.") from None
-    for name in names:
-        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
-            return Path(cached)
-    for name in names:
-        logger.info("Downloading %s of %s from Hugging Face.", name, model)
-        try:
-            return Path(hub.hf_hub_download(model, name))
-        except (OSError, EntryNotFoundError) as error:
-            failure = error
-    raise UserError(
-        f"{model} is not a folder, and its {names[0]} can't be downloaded from Hugging Face "
-        f"({str(failure).splitlines()[0]}). A folder with its files needs no network."
-    ) from failure
+    found = (folder / name for name in names) if folder.is_dir() else _from_hub(model, names)
+    if path := next(filter(Path.is_file, found), None):
+        return path
+    raise MissingFileError(f"{model} has no {' or '.join(names)}.")
 
 
 def model_json(model: str, name: str) -> Any:
@@ -48,3 +39,60 @@ def model_json(model: str, name: str) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is not JSON: {error}.") from error
+
+
+def revision_of(model: str) -> str:
+    """The hub's commit, or for a folder the digest of its weights."""
+    weights = model_file(model, *WEIGHTS)
+    if not Path(model).expanduser().is_dir():
+        return weights.parent.name
+    return f"sha256:{_digest(weights.resolve(), weights.stat().st_ctime_ns)}"
+
+
+@functools.cache  # A command opens its model several times.
+def _digest(path: Path, changed_at: int) -> str:
+    return file_digest(path)
+
+
+def _from_hub(model: str, names: tuple[str, ...]) -> list[Path]:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import huggingface_hub as hub
+    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError
+    from huggingface_hub.utils import validate_repo_id
+
+    try:
+        validate_repo_id(model)
+    except ValueError:
+        raise UserError(f"{model} is neither a folder nor a Hugging Face model's name.") from None
+    # None for a file that was never asked for, and a marker for one that the model lacks.
+    cached = {name: hub.try_to_load_from_cache(model, name) for name in names}
+    if paths := [Path(path) for path in cached.values() if isinstance(path, str)]:
+        return paths
+    for name in (name for name in names if cached[name] is None):
+        try:
+            with contextlib.suppress(RemoteEntryNotFoundError):
+                if name in WEIGHTS:
+                    _announce(model, name)
+                return [Path(hub.hf_hub_download(model, name))]
+        except Exception as error:  # The hub passes on whatever its HTTP library raises.
+            cause = "no connection" if isinstance(error, EntryNotFoundError) else str(error)
+            raise UnreachableError(
+                f"{model} is not a folder, and its {name} can't be downloaded from Hugging Face "
+                f"({cause.splitlines()[0]}). A folder with its files needs no network: on a "
+                f"connected machine, `hf download {model} --local-dir DIR` makes one."
+            ) from error
+    return []
+
+
+def _announce(model: str, name: str) -> None:
+    import huggingface_hub as hub
+
+    size = hub.get_hf_file_metadata(hub.hf_hub_url(model, name)).size
+    card = hub.model_info(model).card_data
+    logger.warning(  # So that a notebook shows it too.
+        "Downloading %s from Hugging Face into %s: %s, licence %s.",
+        model,
+        hub.constants.HF_HUB_CACHE,
+        f"{size / 1e6:,.0f} MB" if size else "size unknown",
+        ((card and card.get("license")) or "unknown").upper(),
+    )

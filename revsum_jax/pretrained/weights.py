@@ -3,6 +3,7 @@
 import importlib.util
 import pickle
 import re
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.layers import Tree
 from revsum_jax.layers.transformer import Architecture
 from revsum_jax.pretrained.architecture import first_position
-from revsum_jax.pretrained.files import model_file, model_json
+from revsum_jax.pretrained.files import WEIGHTS, model_file, model_json
 
 _TABLE = "embeddings.word_embeddings.weight"
 _DENSE = {
@@ -23,10 +24,12 @@ _DENSE = {
     "narrow": "output.dense",
 }
 _NORMS = {"attention_norm": "attention.output.LayerNorm", "output_norm": "output.LayerNorm"}
+_BERT_HEAD = ("pooler.dense", "classifier")
+_ROBERTA_HEAD = ("classifier.dense", "classifier.out_proj")
 
 
-def read_weights(model: str, architecture: Architecture) -> Tree:
-    """The parameters of a model's "embedding" and "encoder".
+def read_weights(model: str, architecture: Architecture, outputs: Sequence[int] = ()) -> Tree:
+    """A model's "embedding" and "encoder". With `outputs`, its "pooler" and "classifier" for them.
 
     Where `architecture` has more than the checkpoint, it is filled as in Beltagy et al. 2020:
     positions are tiled, and global attention starts as a copy of the local one.
@@ -56,12 +59,16 @@ def read_weights(model: str, architecture: Architecture) -> Tree:
             "input_norm": norm("embeddings.LayerNorm"),
             "blocks": jax.tree.map(lambda *layers: np.stack(layers), *blocks),
         }
-        table = tensors[_TABLE]
-    except KeyError as error:
+        table, head = tensors[_TABLE], {}
+        if outputs:
+            pooler, classifier = _ROBERTA_HEAD if "classifier.dense.bias" in tensors else _BERT_HEAD
+            head["pooler"] = dense(pooler)
+            head["classifier"] = jax.tree.map(lambda x: x[..., list(outputs)], dense(classifier))
+    except (KeyError, IndexError) as error:
         raise UserError(f"The weights of {model} lack {error}.") from error
     if table.shape != (architecture.vocab_size, architecture.features):
         raise UserError(f"The weights of {model} don't have the sizes in its config.json.")
-    return {"embedding": {"table": table}, "encoder": encoder}
+    return {"embedding": {"table": table}, "encoder": encoder, **head}
 
 
 def read_table(model: str) -> np.ndarray:
@@ -75,7 +82,7 @@ def read_table(model: str) -> np.ndarray:
 def _tensors(model: str) -> dict[str, np.ndarray]:
     import safetensors.flax
 
-    path = model_file(model, "model.safetensors", "pytorch_model.bin")
+    path = model_file(model, *WEIGHTS)
     if path.suffix == ".bin" and not importlib.util.find_spec("torch"):
         raise UserError(f"{model} has only {path.name}. Install torch to read that.")
     try:

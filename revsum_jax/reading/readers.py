@@ -40,10 +40,13 @@ def usable_reviews(
     skipped: Skipped | None = None,
     *,
     needs_ratings: bool = True,
+    numbered: bool = False,
 ) -> Iterator[tuple[int, Review]]:
     """Each usable review with its index among all rows. The others are counted in `skipped`."""
     skipped = Skipped() if skipped is None else skipped
     rows = read_rows(path, options, ("summary", "rating") if needs_ratings else ("summary",))
+    if numbered:
+        rows = (x._replace(content=x.content and x.content._replace(row=x.number)) for x in rows)
     for review in skipped.sift(rows):
         yield skipped.kept + skipped.counts.total() - 1, review
     skipped.check(path)
@@ -60,14 +63,16 @@ def read_rows(
     if options.reader_version == 1:
         yield from format_1.read_rows(os.fspath(path), options, rated="rating" in needs)
         return
-    names = shards(os.fspath(path))
+    names, numbers = shards(os.fspath(path)), itertools.count(1)
     for name in names:
-        records = (each for each in read_records(name, options) if blanks or each.problem != BLANK)
+        every = zip(read_records(name, options), numbers, strict=False)
+        records = ((each, number) for each, number in every if blanks or each.problem != BLANK)
         if not (head := list(itertools.islice(records, _HEAD_ROWS))):
             continue
         shard, scale = name if len(names) > 1 else None, Scale(options.rating_scale)
-        layout = _Layout(name, shard, _columns(name, head, options, needs), scale, options)
-        rows = (layout.row(each, "rating" in needs) for each in itertools.chain(head, records))
+        columns = _columns(name, [record for record, _ in head], options, needs)
+        layout = _Layout(name, shard, columns, scale, options)
+        rows = (layout.row(*each, "rating" in needs) for each in itertools.chain(head, records))
         yield from without_glued_ratings(rows, len(head))
         if "rating" in needs:
             scale.check(name, whole=not shard)
@@ -120,10 +125,11 @@ class _Layout(NamedTuple):
     scale: Scale
     options: DataConfig
 
-    def row(self, record: Record, rated: bool) -> Row:
+    def row(self, record: Record, number: int, rated: bool) -> Row:
         line, fields, problem, _ = record
         if problem:
-            return Row(line, Review("", "") if problem == BLANK else None, problem, self.shard)
+            content = Review("", "") if problem == BLANK else None
+            return Row(line, content, problem, self.shard, number=number)
         found: dict[str, Any] = {}
         joins = self.options.review_column or self.options.known_columns
         for role, names in self.columns.items():
@@ -133,7 +139,7 @@ class _Layout(NamedTuple):
                 if type(value) is bytes:
                     value = self._decoded(value, line)
                 if role in ("review", "summary") and isinstance(value, NESTED):
-                    return Row(line, None, "invalid_text", self.shard)
+                    return Row(line, None, "invalid_text", self.shard, number=number)
                 if role not in found:
                     found[role] = value
                 elif role == "review" and joins:
@@ -143,7 +149,7 @@ class _Layout(NamedTuple):
         problem = "missing_review" if not review else problem if rated else None
         content = Review(review, summary, stars, str(found.get("product", "")))
         order = found.get("date"), found.get("id")
-        return Row(line, content, problem, self.shard, *order, fields, self.columns)
+        return Row(line, content, problem, self.shard, *order, fields, self.columns, number)
 
     def _decoded(self, value: bytes, line: int) -> str:
         try:

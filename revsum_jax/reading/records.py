@@ -25,6 +25,7 @@ class Review(NamedTuple):
     rating: int = 0  # 1 to 5; 0 where the row has no usable rating.
     product: str = ""  # Its id, where the file has one.
     rating_shares: tuple[float, ...] = ()  # By star, where the row stands for many ratings.
+    row: int = 0  # Its `Row.number`, where it is part of a corpus.
 
 
 class Row(NamedTuple):
@@ -37,6 +38,7 @@ class Row(NamedTuple):
     id: object = None
     fields: Mapping[str, Any] = {}  # Every column, as in the file.
     columns: Mapping[str, tuple[str, ...]] = {}  # Those that were read, by role.
+    number: int = 0  # From 1, among all the file's rows: its line in what `revsum predict` prints.
 
     def columns_read(self) -> dict[str, list[str]]:
         own = {role: [x for x in names if x in self.fields] for role, names in self.columns.items()}

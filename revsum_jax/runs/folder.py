@@ -35,6 +35,8 @@ class Manifest:
     data_digests: dict[str, str]  # By split.
     columns: tuple[str, ...] = ()  # Those that it read, as in `data.known_columns`.
     warmup_steps: int | None = None  # As used, which may be fewer than the config's.
+    # Of each Hugging Face checkpoint that it builds on, by name.
+    revisions: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 class RunFolder(RunPaths):
@@ -57,6 +59,7 @@ class RunFolder(RunPaths):
         owned = [self.vocabulary, self.checkpoints, self.corpus, self.calibration, self.groups]
         owned += [self.metrics, self.tensorboard, self.results, self.predictions]
         owned += [self.targets, self.answers, self.fingerprints, self.failure]
+        owned += [self.inherited, self.frozen, self.frozen_seal]
         if self.manifest.exists():
             self.read_manifest()  # Someone else's file may have that name.
         elif clash := next((path for path in owned if path.exists()), None):
@@ -104,19 +107,20 @@ class RunFolder(RunPaths):
                 columns = [f"{role}:{name}" for role, name in given.items() if name]
                 stored |= {"columns": columns, "warmup_steps": None}
             config, columns = with_overrides(Config(), settings), stored["columns"]
-            return Manifest(config, stored["data_digests"], tuple(columns), stored["warmup_steps"])
+            later = stored["warmup_steps"], stored.get("revisions", {})
+            return Manifest(config, stored["data_digests"], tuple(columns), *later)
         except (ValueError, KeyError, TypeError, AssertionError) as error:
             raise UserError(f"{self.manifest} is damaged: {error!r}.") from error
 
-    def write_learned(self, learned: Learned) -> None:
+    def write_learned(self, learned: Learned, path: epath.Path | None = None) -> None:
         np.savez(content := io.BytesIO(), values=learned.values, complete=learned.complete)
-        storage.write_whole(self.fingerprints, content.getvalue())
+        storage.write_whole(path or self.fingerprints, content.getvalue())
 
-    def read_learned(self) -> Learned:
+    def read_learned(self, path: epath.Path | None = None) -> Learned:
         """A run of format 1 knows its groups at most."""
-        source = self.fingerprints if self.fingerprints.exists() else self.groups
+        source = path or (self.fingerprints if self.fingerprints.exists() else self.groups)
         try:
-            if source == self.fingerprints:
+            if source != self.groups:
                 # A zip file, so it has checksums.
                 arrays = np.load(io.BytesIO(source.read_bytes()))
                 return Learned(arrays["values"], bool(arrays["complete"]))

@@ -8,6 +8,7 @@ from typing import Any
 
 from revsum_jax.config import ClusterConfig, DataConfig
 from revsum_jax.config.fields import Mark, flatten, with_overrides
+from revsum_jax.pretrained.star_models import checkpoint_named
 from revsum_jax.runs.folder import Manifest
 
 MARK = "withheld"  # In place of a value, where it matters that there was one.
@@ -15,7 +16,7 @@ MARK = "withheld"  # In place of a value, where it matters that there was one.
 _CHECKPOINTS = ("model.pretrained", "model.embeddings_from")
 _FOR_REPORTS = (
     *("rating", "expected_rating", "probabilities", "rouge_1", "rouge_2", "rouge_l"),
-    *("true_rating", "review_words", "summary_states_rating"),
+    *("row", "fold", "true_rating", "review_words", "summary_states_rating"),
 )
 
 
@@ -25,9 +26,12 @@ def from_manifest(manifest: Manifest) -> Manifest:
     places = flatten(manifest.config, Mark.PRIVATE)
     private = [name for name, place in places.items() if place not in (None, "glove.840B.300d")]
     private += [name for name in _CHECKPOINTS if settings[name] and _is_folder(settings[name])]
+    if (start := checkpoint_named(settings["train.start_from"] or "")) and not _is_folder(start):
+        private.remove("train.start_from")
+    revisions = {MARK if _is_folder(name) else name: x for name, x in manifest.revisions.items()}
     changes = dict.fromkeys(private, MARK) | {"data.snap_url": DataConfig.snap_url}
     config = dataclasses.replace(with_overrides(manifest.config, changes), cluster=ClusterConfig())
-    return dataclasses.replace(manifest, config=config)
+    return dataclasses.replace(manifest, config=config, revisions=revisions)
 
 
 def from_results(results: dict[str, Any], data: DataConfig) -> dict[str, Any]:

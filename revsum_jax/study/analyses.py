@@ -17,7 +17,7 @@ _LENGTH_BINS = 5
 
 def conflict_sets(study: Study) -> Subsets:
     """Section 5.3.1's sets, from the first seeds of the review-only and summary-only models."""
-    singles = study.entries(["review_pool", "summary_pool"])
+    singles = [x for name in ("review_pool", "summary_pool") if (x := study.entry(name))]
     if len(singles) < 2:
         return {}
     by_review, by_summary = (entry.runs[0].column("rating") for entry in singles)

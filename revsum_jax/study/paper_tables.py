@@ -74,7 +74,8 @@ def _corpus_table(study: Study) -> Table:
 
 def _accuracy_table(study: Study, name: str, title: str, entries: Sequence[Entry]) -> Table:
     summaries = entries[-1].summaries
-    reference, domain = study.entry(REFERENCE, summaries), domain_of(study.example.results)
+    reference = study.entry(REFERENCE, summaries) or (entries[0] if len(entries) > 1 else None)
+    domain = domain_of(study.example.results)
     majority = study.example.results["test"]["majority"]
     rows: list[dict[str, Cell]] = [{**majority, "model": f"always {majority['rating']}-star"}]
     for entry in entries:

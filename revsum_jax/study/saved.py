@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,11 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from revsum_jax.config.fields import Mark, flatten
 from revsum_jax.errors import UserError
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.runs.withheld import numbered
+from revsum_jax.scoring import metrics
 from revsum_jax.study.design import ENTRANTS, REFERENCE, TABLE_3, Entrant
 from revsum_jax.study.significance import Resampler
 from revsum_jax.system import storage
@@ -31,9 +34,28 @@ class SavedRun:
     results: Record
     predictions: list[Record]
     dev_log: list[Record]
+    settings: Record  # Those that make it the experiment that it is.
 
     def column(self, key: str) -> np.ndarray:
         return np.array([row[key] for row in self.predictions])
+
+    def is_another_seed_of(self, other: "SavedRun") -> bool:
+        alike = all(self.results[key] == other.results[key] for key in ("parameters", "steps"))
+        seeds = self.results["seed"], other.results["seed"]
+        return alike and self.settings == other.settings and seeds[0] != seeds[1]
+
+    @functools.cached_property
+    def numbered_rows(self) -> dict[tuple[int, ...], Record]:
+        """A classifier's predictions, by what shows that a row is the same in two runs."""
+        numbered = (line for line in self.predictions if line.get("row") and "rating" in line)
+        return {(x["row"], x["true_rating"], x["review_words"]): x for x in numbered}
+
+    def scored_on(self, predictions: list[Record]) -> "SavedRun":
+        ratings = np.array([(line["true_rating"], line["rating"]) for line in predictions])
+        test = self.results["test"] | metrics.scores(metrics.confusion_matrix(*ratings.T - 1))
+        return dataclasses.replace(
+            self, results=self.results | {"test": test}, predictions=predictions
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,10 +65,12 @@ class Entry:
     name: str
     summaries: str
     runs: list[SavedRun]
+    folder: str = ""  # Tells it from other experiments with the same model.
 
     @property
     def label(self) -> str:
-        return self.name if self.summaries == "real" else f"{self.name}, generated"
+        name = f"{self.name} ({self.folder})" if self.folder else self.name
+        return name if self.summaries == "real" else f"{name}, generated"
 
     @functools.cached_property
     def correct(self) -> np.ndarray:
@@ -58,7 +82,7 @@ class Entry:
 
 
 class Study:
-    """The runs that share a corpus and a test set."""
+    """The runs that share a test set."""
 
     def __init__(self, runs: Sequence[SavedRun]) -> None:
         entries = _entries(runs)
@@ -73,8 +97,8 @@ class Study:
 
     def entries(self, names: Sequence[str], summaries: str = "real") -> list[Entry]:
         """Those of the named ones that were trained."""
-        found = {each.name: each for each in self.classifiers if each.summaries == summaries}
-        return [found[name] for name in names if name in found]
+        found = [each for each in self.classifiers if each.summaries == summaries]
+        return [each for name in names for each in found if each.name == name]
 
 
 def load_studies(folders: Sequence[storage.Name]) -> list[Study]:
@@ -86,8 +110,7 @@ def load_studies(folders: Sequence[storage.Name]) -> list[Study]:
                 continue
             facts = [run.column(key).tolist() for key in ("true_rating", "review_words")]
             facts.append(numbered(run.column("product").tolist()))  # As in an export.
-            corpus = run.results["corpus"]
-            by_test_set[json.dumps([corpus["reviews"], corpus["review_words"], facts])].append(run)
+            by_test_set[json.dumps(facts)].append(run)
         except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError) as error:
             raise UserError(
                 f"The results, predictions or metrics in {folder.path} are damaged ({error!r}). "
@@ -95,7 +118,8 @@ def load_studies(folders: Sequence[storage.Name]) -> list[Study]:
             ) from error
     if not by_test_set:
         raise UserError(f"There is no finished run in {', '.join(map(str, folders))}.")
-    return [Study(runs) for runs in by_test_set.values()]
+    every = [run for runs in by_test_set.values() for run in runs]
+    return [Study(_with_wider_runs(runs, every)) for runs in by_test_set.values()]
 
 
 def _run_folders(path: epath.Path, depth: int) -> Iterator[RunFolder]:
@@ -123,28 +147,55 @@ def _read(folder: RunFolder) -> SavedRun | None:
         return None
     if len(predictions) < results["test"]["count"]:
         raise ValueError(f"{len(predictions)} predictions for {results['test']['count']} reviews")
-    return SavedRun(folder.path, results, predictions, [r for r in log if r["split"] == "dev"])
+    dev_log = [record for record in log if record["split"] == "dev"]
+    return SavedRun(folder.path, results, predictions, dev_log, _settings(folder))
+
+
+def _settings(folder: RunFolder) -> Record:
+    if not folder.manifest.exists():  # The three files of results may have been copied alone.
+        return {}
+    manifest = folder.read_manifest()
+    incidental = {"seed", "runtime.precision", *flatten(manifest.config, Mark.FREE)}
+    own = {name: x for name, x in flatten(manifest.config).items() if name not in incidental}
+    return own | manifest.data_digests
+
+
+def _with_wider_runs(runs: list[SavedRun], others: Sequence[SavedRun]) -> list[SavedRun]:
+    """`runs` share a test set. Any of the `others` that was tested on all its rows joins them."""
+    rows = runs[0].numbered_rows
+    wider = (run for run in others if rows and run.numbered_rows.keys() > rows.keys())
+    return [*runs, *(run.scored_on([run.numbered_rows[row] for row in rows]) for run in wider)]
 
 
 def _entries(runs: Sequence[SavedRun]) -> list[Entry]:
-    groups = collections.defaultdict(list)
-    for run in sorted(runs, key=lambda run: run.results["seed"]):
+    """Runs share an entry if they differ in nothing but their seeds."""
+    groups: dict[tuple[str, str], list[list[SavedRun]]] = collections.defaultdict(list)
+    for run in runs:
         name = Entrant(run.results["model"], run.results["layers"]).name
-        groups[name, run.results["summaries"]].append(run)
-    for first, *others in groups.values():
-        seeds = {first.results["seed"]}
-        for run in others:
-            alike = all(run.results[key] == first.results[key] for key in ("parameters", "steps"))
-            if run.results["seed"] in seeds or not alike:
-                raise UserError(
-                    f"{first.path} and {run.path} are the same model, but not seeds of one "
-                    "experiment. Report on them separately."
-                )
-            seeds.add(run.results["seed"])
+        experiments = groups[name, run.results["summaries"]]
+        for seeds in experiments:
+            if all(run.is_another_seed_of(other) for other in seeds):
+                seeds.append(run)
+                break
+        else:
+            experiments.append([run])
     places = {name: place for place, name in enumerate(dict.fromkeys([*TABLE_3, *ENTRANTS]))}
 
     def place(key: tuple[str, str]) -> tuple[object, ...]:
         name, summaries = key
         return summaries != "real", name == REFERENCE, places.get(name, len(places)), name
 
-    return [Entry(*key, groups[key]) for key in sorted(groups, key=place)]
+    return [
+        Entry(*key, sorted(seeds, key=lambda run: run.results["seed"]), folder)
+        for key in sorted(groups, key=place)
+        for seeds, folder in zip(groups[key], _short_names(groups[key]), strict=True)
+    ]
+
+
+def _short_names(experiments: Sequence[Sequence[SavedRun]]) -> list[str]:
+    """As little of the end of each one's first folder as tells them apart."""
+    paths = [seeds[0].path.parts for seeds in experiments]
+    endings = (
+        ["/".join(x[-depth:]) if depth else "" for x in paths] for depth in itertools.count()
+    )
+    return next(names for names in endings if len(set(names)) == len(names))

@@ -13,7 +13,7 @@ import filelock
 logger = logging.getLogger(__name__)
 
 _CHECKSUMS = ".checksums.json"
-_VERSION = 5  # Raise it when the reader, the cleaner or a cached layout changes.
+_VERSION = 6  # Raise it when the reader, the cleaner or a cached layout changes.
 
 
 def cache_root() -> Path:

@@ -24,6 +24,9 @@ class RunPaths:
         self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
         self.targets = self.path / "targets.npy"  # Its teacher's answers.
         self.answers = self.path / "answers"  # Its own, as a teacher.
+        self.inherited = self.path / "inherited.npz"  # Its ancestors' share of the fingerprints.
+        self.frozen = self.path / "frozen.safetensors"  # The weights that training leaves alone.
+        self.frozen_seal = self.path / "frozen.json"
         self.weights = self.path / "model.safetensors"  # The rest are an export's.
         self.export_seal = self.path / "export.json"
         self.card = self.path / "README.md"

@@ -16,7 +16,7 @@ from revsum_jax.scoring.calibration import (
     with_temperature,
 )
 from revsum_jax.tasks.task import Calibration, Outputs, Scores, Task, Use, facts_of
-from revsum_jax.tokens.vocabulary import Vocabulary, with_pair_limits
+from revsum_jax.tokens.vocabulary import Vocabulary, with_pair_limits, with_shared_limit
 
 
 class RatingTask(Task):
@@ -39,7 +39,8 @@ class RatingTask(Task):
         data, vocabulary = self.config.data, super().with_limits(vocabulary)
         if not vocabulary.architecture:
             return vocabulary
-        return with_pair_limits(vocabulary, data.max_tokens, data.max_summary_words)
+        limit = with_pair_limits if self.model.separates_texts else with_shared_limit
+        return limit(vocabulary, data.max_tokens, data.max_summary_words)
 
     def calibrate(self, dev: Outputs) -> Calibration:
         if not self.config.train.calibrate:

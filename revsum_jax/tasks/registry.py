@@ -25,6 +25,7 @@ from revsum_jax.models.pooling import AveragePooling, SelfAttention
 from revsum_jax.models.regressors import BiLSTMRegressor, Longformer
 from revsum_jax.models.review_centric import ReviewCentric
 from revsum_jax.models.sahssc import SAHSSC
+from revsum_jax.models.stars import StarClassifier
 from revsum_jax.tasks.extracting import ExtractingTask
 from revsum_jax.tasks.forecasting import ForecastingTask
 from revsum_jax.tasks.rating import RatingTask
@@ -62,6 +63,7 @@ BUILT_IN = {
     "sahssc": Registered(SAHSSC, JointTask),
     "encoder": Registered(EncoderClassifier),
     "encoder_centric": Registered(CentricEncoder),
+    "stars": Registered(StarClassifier),
     "pointer_generator": Registered(PointerGenerator, SummarizingTask),
     "bilstm_regressor": Registered(BiLSTMRegressor, ForecastingTask),
     "longformer": Registered(Longformer, ForecastingTask),
@@ -104,7 +106,8 @@ def registered(name: str) -> Registered:
 
 
 def task_for(config: Config) -> Task:
-    return registered(config.model.name).task(config)
+    entry = registered(config.model.name)
+    return entry.task(config, entry.model)
 
 
 def check_model(config: Config) -> None:
@@ -114,6 +117,15 @@ def check_model(config: Config) -> None:
             undo = f"--config.{field}={str(defaults[field]).lower()}"
             raise UserError(f"{name} has no use for {field}. Pass {undo}.")
     registered(name).model.check(config)
+    if config.data.split == "folds" and (config.teacher or not frozen_parts(config.model)):
+        raise UserError(
+            "data.split=folds is for stars with a frozen encoder and no teacher. Pass "
+            "--config.data.split=random."
+        )
+
+
+def frozen_parts(config: ModelConfig) -> tuple[str, ...]:
+    return registered(config.name).model.frozen_parts(config)
 
 
 def runtime_for(config: Config, device: jax.Device, device_count: int = 1) -> RuntimeConfig:

@@ -38,6 +38,7 @@ class Outputs(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Task:
     config: Config
+    model: type[Model] = Model
 
     base: ClassVar[type[Model]] = Model  # What its models derive from.
     uses: ClassVar[tuple[Use, ...]]  # What a run can do, its main use first.
@@ -63,7 +64,7 @@ class Task:
     def check_corpus(self, corpus: Corpus, name: str) -> None:
         """A dev split of one rating can't choose a checkpoint."""
         dev, train = (np.unique(corpus.splits[split].labels) for split in ("dev", "train"))
-        if not len(dev) == 1 < len(train[train >= 0]):
+        if not len(dev) == 1 < len(train[train >= 0]) or self.config.data.split == "folds":
             return
         if self.config.data.split == "paper" and not self.config.data.dev_path:
             raise UserError(
@@ -97,6 +98,7 @@ class Task:
 def facts_of(review: Review) -> Scores:
     """What a report needs to know of a test review."""
     return {
+        "row": review.row or None,
         "true_rating": review.rating,
         "product": review.product,
         "review_words": count_words(review.review),

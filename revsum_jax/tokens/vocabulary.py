@@ -18,7 +18,7 @@ from revsum_jax.config import DataConfig
 from revsum_jax.errors import UserError
 from revsum_jax.layers.transformer import Architecture
 from revsum_jax.pretrained.architecture import read_architecture
-from revsum_jax.pretrained.files import model_file
+from revsum_jax.pretrained.tokenizer import read_tokenizer
 from revsum_jax.reading.records import Review
 from revsum_jax.reading.text import split_words
 from revsum_jax.tokens.tokenizers import (
@@ -164,9 +164,9 @@ def pretrained_vocabulary(
     model: str, max_tokens: int, *, sliding: bool = False, window: int | None = None
 ) -> Vocabulary:
     """A checkpoint's own. Only with a `sliding` window may `max_tokens` exceed its positions."""
-    path = model_file(model, HubTokenizer.filename)
+    path, serialized = read_tokenizer(model)
     try:
-        tokenizer = HubTokenizer(path.read_bytes())
+        tokenizer = HubTokenizer(serialized)
     except ValueError as error:
         raise UserError(f"{path} is not a tokenizer of BERT's kind: {error}.") from error
     architecture = read_architecture(model, tokenizer.start_id, tokenizer.end_id)
@@ -187,6 +187,14 @@ def with_pair_limits(vocabulary: Vocabulary, max_tokens: int, summary_tokens: in
             f"in {total} tokens. Lower it, or raise data.max_tokens."
         )
     return dataclasses.replace(vocabulary, review_limit=review_limit, summary_limit=summary_tokens)
+
+
+def with_shared_limit(vocabulary: Vocabulary, max_tokens: int, summary_tokens: int) -> Vocabulary:
+    """For a model that makes one text of the two, and itself cuts what its positions can't hold."""
+    assert vocabulary.architecture
+    limit = min(max_tokens, vocabulary.architecture.positions) - 2
+    summary_limit = min(summary_tokens, max(1, limit // 2))
+    return dataclasses.replace(vocabulary, review_limit=limit, summary_limit=summary_limit)
 
 
 def tokens_read(parts: TokenLists, part_read: Callable[[list[int]], list[int]]) -> np.ndarray:

@@ -18,6 +18,7 @@ from revsum_jax.system.storage import Name
 from revsum_jax.tasks.registry import check_model, lstm_units
 from revsum_jax.training.finish import finish
 from revsum_jax.training.fit import fit
+from revsum_jax.training.frozen import encode_once
 from revsum_jax.training.inputs import source_for
 from revsum_jax.training.preparation import Prepared, prepare_as_follower, prepare_as_leader
 from revsum_jax.training.resume import with_inherited_reading
@@ -33,7 +34,7 @@ def run_experiment(config: Config, workdir: Name, trace_dir: Path | None = None)
     parallel = _check_settings(config)
     folder = RunFolder(workdir)
     with _prepare(config, folder, parallel) as prepared:
-        setup = Setup.of(prepared, parallel)
+        setup = Setup.of(encode_once(prepared, folder), parallel)
         state = start_or_restore(setup, folder)
         fit(setup, state, folder, trace_dir)
         return finish(setup, folder)

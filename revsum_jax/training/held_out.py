@@ -12,6 +12,7 @@ from revsum_jax.reading import format_1
 from revsum_jax.reading.fingerprints import Learned, fingerprint
 from revsum_jax.reading.records import Review
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.hub import open_run
 from revsum_jax.tokens.vocabulary import Vocabulary
 
 
@@ -32,13 +33,15 @@ def unseen(corpus: Corpus, name: str, learned: Learned, config: DataConfig) -> H
             f"All {len(every):,} {name} reviews have been learned from, by this run or one that it "
             "builds on, so no honest score is possible. Add new reviews, or split as that run did."
         )
+    if name == "test" and config.split == "folds" and len(reviews) < 2:
+        raise UserError("Only one review is new to the model, too few to score it. Add more.")
     note = learned.note(len(every) - len(reviews))
     return HeldOut(reviews, encode_split(corpus.vocabulary, reviews), note)
 
 
 def ancestors(config: Config, folder: RunFolder) -> list[RunFolder]:
     teacher = config.teacher and (config.teacher.run or folder.teacher)
-    return [RunFolder(x) for x in (config.train.start_from, config.data.summarizer, teacher) if x]
+    return [open_run(x) for x in (config.train.start_from, config.data.summarizer, teacher) if x]
 
 
 def own_fingerprints(corpus: Corpus, source: Source, config: DataConfig) -> Learned:

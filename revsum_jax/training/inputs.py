@@ -17,7 +17,7 @@ from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.summarizer import Summarizer
 from revsum_jax.reading.readers import read_rows
 from revsum_jax.reading.records import Review
-from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.hub import open_run
 from revsum_jax.system.cache import cached_folder
 from revsum_jax.system.progress import progress
 from revsum_jax.tasks.registry import registered, task_for
@@ -66,7 +66,7 @@ def _with_generated_summaries(real: Source, config: DataConfig) -> Source:
 
 def _inherited(ancestor: str, config: Config) -> Vocabulary:
     """The vocabulary of a run whose model must have the same structure."""
-    folder = RunFolder(ancestor)
+    folder = open_run(ancestor)
     theirs = folder.read_manifest().config
     entry = registered(theirs.model.name)
 

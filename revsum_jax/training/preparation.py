@@ -17,11 +17,12 @@ from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.parallel import cluster
 from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.pretrained.files import revision_of
 from revsum_jax.reading.fingerprints import Learned
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import Manifest, RunFolder, write_array, write_json
 from revsum_jax.system import storage
-from revsum_jax.tasks.registry import runtime_for, task_for
+from revsum_jax.tasks.registry import lstm_units, runtime_for, task_for
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.held_out import (
     HeldOut,
@@ -43,17 +44,21 @@ class Prepared(NamedTuple):
     corpus: Corpus
     held_out: dict[str, HeldOut]  # Dev and test, without what has been learned from.
     data_name: str
+    source: Source | None = None  # Only the leader has it.
 
 
 def prepare_as_leader(
     config: Config, source: Source, folder: RunFolder, parallel: DataParallel
 ) -> Prepared:
     stored = folder.read_manifest() if committed_steps(folder.checkpoints) else None
+    has_folds = (stored.config if stored else config).data.split == "folds"
     if stored:
         config, corpus = reopen_run(config, source, folder)
         learned, answers = _learned_so_far(config, source, corpus, folder), None
+        inherited = folder.read_learned(folder.inherited) if has_folds else None
     else:
-        corpus, learned, answers = _start_afresh(config, source, folder)
+        corpus, inherited, answers = _start_afresh(config, source, folder)
+        learned = inherited | own_fingerprints(corpus, source, config.data)
     pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
     config = dataclasses.replace(
         config,
@@ -65,8 +70,10 @@ def prepare_as_leader(
         epoch_steps = steps_per_epoch(corpus.splits["train"], config.train.batch_size)
         warmup = fitting_warmup(config, epoch_steps)
     columns = stored.columns if stored else columns_read(config.data, task_for(config).columns)
-    manifest = Manifest(config, corpus.digests, columns, warmup)
-    prepared = _prepared(manifest, corpus, source.name, learned)
+    revisions = stored.revisions if stored else _revisions(config, folder)
+    manifest = Manifest(config, corpus.digests, columns, warmup, revisions)
+    prepared = _prepared(manifest, corpus, source.name, learned, inherited if has_folds else None)
+    prepared = prepared._replace(source=source)
     _announce(prepared, parallel)
 
     if not stored:
@@ -74,6 +81,8 @@ def prepare_as_leader(
         corpus.vocabulary.save(folder.vocabulary)
         if source.group_splits:
             write_json(folder.groups, source.group_splits())
+        if has_folds and inherited:
+            folder.write_learned(inherited, folder.inherited)
         if answers is not None:  # With a copy of its own, the run can resume without its teacher.
             write_array(folder.targets, answers)
     if not (stored and folder.fingerprints.exists()):
@@ -105,16 +114,23 @@ def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
 def _start_afresh(
     config: Config, source: Source, folder: RunFolder
 ) -> tuple[Corpus, Learned, np.ndarray | None]:
-    """The corpus, all that the run will have learned from, and any teacher's answers."""
+    """The corpus, all that its ancestors have learned from, and any teacher's answers."""
     inherited = Learned.of(())
     for ancestor in ancestors(config, folder):
         check_unfingerprinted(ancestor, source, config.data)
         inherited |= ancestor.read_learned()
-    teacher = RunFolder(config.teacher.run or folder.teacher)
+    teacher = config.teacher.run or folder.teacher
     answers = teacher_answers(teacher, source) if config.teacher else None
     corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
     task_for(config).check_corpus(corpus, source.name)
-    return corpus, inherited | own_fingerprints(corpus, source, config.data), answers
+    return corpus, inherited, answers
+
+
+def _revisions(config: Config, folder: RunFolder) -> dict[str, str]:
+    model, helpers = config.model, ancestors(config, folder)
+    own = () if config.train.start_from else (model.pretrained, model.embeddings_from)
+    inherited = (item for run in helpers for item in run.read_manifest().revisions.items())
+    return dict(inherited) | {name: revision_of(name) for name in own if name}
 
 
 def _learned_so_far(config: Config, source: Source, corpus: Corpus, folder: RunFolder) -> Learned:
@@ -125,9 +141,16 @@ def _learned_so_far(config: Config, source: Source, corpus: Corpus, folder: RunF
     return unknown | own_fingerprints(corpus, source, config.data)
 
 
-def _prepared(manifest: Manifest, corpus: Corpus, data_name: str, learned: Learned) -> Prepared:
-    data = manifest.config.data
-    held_out = {name: unseen(corpus, name, learned, data) for name in ("dev", "test")}
+def _prepared(
+    manifest: Manifest,
+    corpus: Corpus,
+    data_name: str,
+    learned: Learned,
+    before_folds: Learned | None = None,
+) -> Prepared:
+    """Cross-validation starts afresh, so it has learned only what the ancestors had."""
+    data, seen = manifest.config.data, {"dev": learned, "test": before_folds or learned}
+    held_out = {name: unseen(corpus, name, seen[name], data) for name in seen}
     return Prepared(manifest, corpus, held_out, data_name)
 
 
@@ -138,9 +161,10 @@ def _with_teacher(prepared: Prepared, folder: RunFolder) -> Prepared:
 
 
 def _announce(prepared: Prepared, parallel: DataParallel) -> None:
-    (manifest, corpus, held_out, source_name), config = prepared, prepared.manifest.config
+    (manifest, corpus, held_out, source_name, _), config = prepared, prepared.manifest.config
     splits = corpus.splits | {name: each.split for name, each in held_out.items()}
     sizes = ", ".join(f"{len(split.labels):,} {name}" for name, split in splits.items())
+    sizes += " by cross-validation" * (config.data.split == "folds")
     if repeats := corpus.repeats():
         logger.info("Left out %s repeats of other reviews.", f"{repeats:,}")
     for name, each in held_out.items():
@@ -150,9 +174,10 @@ def _announce(prepared: Prepared, parallel: DataParallel) -> None:
         logger.info("The warm-up takes %d steps, to fit so short a run.", manifest.warmup_steps)
     vocabulary, runtime, devices = corpus.vocabulary, config.runtime, parallel.devices
     hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    lstm = f"{runtime.lstm} LSTM in " if lstm_units(config.model) else ""
     logger.info(
         f"Reviews ({source_name}): {sizes}. {vocabulary.tokenizer.vocab_size:,} token types; "
         f"limits of {vocabulary.review_limit} and {vocabulary.summary_limit} tokens.\n"
         f"Devices: {len(devices)} x {devices[0].device_kind}{hosts} under {runtime.parallelism}; "
-        f"{runtime.lstm} LSTM in {runtime.precision}; {config.data.pipeline} pipeline."
+        f"{lstm}{runtime.precision}; {config.data.pipeline} pipeline."
     )

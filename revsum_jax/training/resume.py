@@ -9,6 +9,7 @@ from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import FORMAT_1_SETTINGS, RunFolder
+from revsum_jax.runs.hub import open_run
 from revsum_jax.tasks.registry import task_for
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.migration import corpus_of_format_1
@@ -24,7 +25,7 @@ def with_inherited_reading(config: Config, folder: RunFolder) -> Config:
         ]
         return with_overrides(config, {name: stored[name] for name in kept})
     if config.train.start_from:
-        columns = RunFolder(config.train.start_from).read_manifest().columns
+        columns = open_run(config.train.start_from).read_manifest().columns
         return with_overrides(config, {"data.known_columns": columns})
     return config
 

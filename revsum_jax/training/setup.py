@@ -5,7 +5,7 @@ from typing import NamedTuple
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.corpus.arrays import without_summaries
-from revsum_jax.corpus.plan import Shapes, TrainingPlan, steps_per_epoch
+from revsum_jax.corpus.plan import TrainingPlan, steps_per_epoch
 from revsum_jax.kernels.compute import compute_for
 from revsum_jax.layers import Tree
 from revsum_jax.parallel.sharding import DataParallel
@@ -28,8 +28,7 @@ class Setup(NamedTuple):
         split, train = prepared.corpus.splits["train"], config.train
         epoch_steps = steps_per_epoch(split, train.batch_size)
         trainer = Trainer(config, parallel, compute_for(config.runtime), vocabulary, epoch_steps)
-        shapes = Shapes.of(train.batch_size, config.data.buckets, vocabulary)
-        shapes = shapes._replace(one_width=trainer.model.padding_is_free)
+        shapes = trainer.shapes(vocabulary)
         plan = TrainingPlan(split, shapes, config.seed, train.bucket_run)
         return cls(prepared, task_for(config), trainer, plan)
 

@@ -5,15 +5,16 @@ import logging
 import jax
 import numpy as np
 
-from revsum_jax.config import Config
 from revsum_jax.layers import Tree
+from revsum_jax.layers.adapter import anchored
+from revsum_jax.models.stars import StarClassifier
 from revsum_jax.parallel import cluster
 from revsum_jax.pretrained.weights import read_weights
 from revsum_jax.runs.checkpoints import recover_newest
 from revsum_jax.runs.folder import RunFolder
+from revsum_jax.runs.hub import open_run
 from revsum_jax.runs.weights import load_params
 from revsum_jax.tokens.hub_vectors import with_hub_vectors
-from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.migration import rescore_checkpoints
 from revsum_jax.training.setup import Setup
 from revsum_jax.training.step import TrainState
@@ -29,8 +30,7 @@ def start_or_restore(setup: Setup, folder: RunFolder) -> TrainState:
         if newest := recover_newest(folder, like):
             logger.info("Resuming from step %d.", newest[0])
             return newest
-        vocabulary, fresh = setup.prepared.corpus.vocabulary, jax.device_get(trainer.fresh_params())
-        return 0, trainer.initial_trees(_starting_params(setup.config, vocabulary, fresh))
+        return 0, trainer.initial_trees(_starting_params(setup, like["params"]))
 
     def merit(params: Tree) -> float:
         return setup.task.merit(setup.dev_scores(trainer.parallel.replicate(params)))
@@ -41,11 +41,15 @@ def start_or_restore(setup: Setup, folder: RunFolder) -> TrainState:
     return trainer.parallel.replicate(TrainState(np.array(step, np.int32), **trees))
 
 
-def _starting_params(config: Config, vocabulary: Vocabulary, fresh: Tree) -> Tree:
-    """The `fresh` parameters, with whatever the config takes from elsewhere."""
-    model = config.model
-    if config.train.start_from:
-        return load_params(RunFolder(config.train.start_from), like=fresh)[1]
+def _starting_params(setup: Setup, like: Tree) -> Tree:
+    """Fresh parameters, with whatever the config takes from elsewhere."""
+    model, vocabulary = setup.config.model, setup.prepared.corpus.vocabulary
+    if ancestor := setup.config.train.start_from:
+        params, encodings = load_params(open_run(ancestor), like)[1], setup.plan.split.encoding
+        if isinstance(setup.trainer.model, StarClassifier):
+            params["adapter"] = anchored(params["adapter"], encodings)
+        return params
+    fresh = jax.device_get(setup.trainer.fresh_params())
     if model.pretrained and vocabulary.architecture:
         return fresh | read_weights(model.pretrained, vocabulary.architecture)
     if model.embeddings_from:

@@ -20,9 +20,11 @@ from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.models.classifier import Classifier
 from revsum_jax.runs.folder import RunFolder, read_array, write_array
+from revsum_jax.runs.hub import open_run
 from revsum_jax.scoring.calibration import with_temperature
 from revsum_jax.system.cache import cache_key
 from revsum_jax.system.progress import progress
+from revsum_jax.system.storage import Name
 
 logger = logging.getLogger(__name__)
 
@@ -38,12 +40,13 @@ def config_of_teacher(student: Config) -> Config:
     return teacher
 
 
-def teacher_answers(teacher: RunFolder, source: Source) -> np.ndarray:
+def teacher_answers(run: Name, source: Source) -> np.ndarray:
     """`Split.teacher` for the training split of `source`."""
+    teacher = open_run(run)
     saved = answers_path(teacher, source)
     with contextlib.suppress(UserError):  # Missing or damaged ones are asked for again.
         return _read_answers(saved)
-    predictor = Predictor(LoadedRun(teacher.path))
+    predictor = Predictor(LoadedRun(run))
     if not teacher.results.exists():
         raise UserError(f"The teacher {teacher.path} hasn't finished training. Resume it first.")
     corpus = prepare_corpus(source, predictor.run.vocabulary)

@@ -16,7 +16,7 @@ from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
 from revsum_jax.models.base import initial_params, param_shapes
 from revsum_jax.parallel.sharding import DataParallel, own_rows, place
-from revsum_jax.tasks.registry import build_model
+from revsum_jax.tasks.registry import build_model, frozen_parts
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.optimizer import build_optimizer
 from revsum_jax.training.step import Constants, Totals, TrainState, predict_batch, train_steps
@@ -31,7 +31,8 @@ class Trainer:
         vocabulary: Vocabulary,
         steps_per_epoch: int,
     ) -> None:
-        self.parallel = parallel
+        self.parallel, self._config = parallel, config
+        self._frozen_parts = frozen_parts(config.model)
         self.model, frozen = build_model(config.model, vocabulary, compute)
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
@@ -48,12 +49,19 @@ class Trainer:
         )
         self._forward = parallel.row_function(functools.partial(predict_batch, self.model))
 
+    def shapes(self, vocabulary: Vocabulary) -> Shapes:
+        buckets = () if self._frozen_parts else self._config.data.buckets  # It reads no token.
+        shapes = Shapes.of(self._config.train.batch_size, buckets, vocabulary)
+        return shapes._replace(one_width=self.model.padding_is_free)
+
     def fresh_params(self) -> Tree:
         return initial_params(self.model, self._init_key, self._vectors)
 
     def blank_params(self) -> Tree:
         """Zeros on the host, for a load to go by. Unlike random ones, they need no compiling."""
-        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), param_shapes(self.model))
+        shapes = param_shapes(self.model)
+        trained = {name: shapes[name] for name in shapes if name not in self._frozen_parts}
+        return jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), trained)
 
     def initial_trees(self, params: Tree) -> dict[str, Any]:
         """What a checkpoint holds, before any training, on the host."""

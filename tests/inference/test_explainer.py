@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 
 import revsum_jax
-from revsum_jax.cli import formatting, main
+from revsum_jax.cli import explanations, main
 from revsum_jax.inference.explainer import Explainer
 from revsum_jax.reading.records import Review
 from tests import equations
@@ -82,8 +82,36 @@ def test_the_terminal_marks_words_from_50_up_and_takes_no_control_code():
     heat_map = {"name": "layer 1", "head": 1, "text": "review"}
     heat_map |= {"words": ["a", "b", "c\x1b[2J", "d"], "scores": [49.9, 50, 100, None]}
     explanation = {"model": "m", "rating": 5, "probabilities": [1], "summary": "\x07"}
-    text = formatting.heat_maps(explanation | {"attention": [heat_map]}, 50, colour=False)
-    assert text.splitlines()[1:4:2] == [r"Summary: \x07", r"  a [b 50] [c\x1b[2J 100] d"]
+    parts = zip(heat_map["words"], [0.04, -0.5, 1, None], strict=True)
+    effects = {"unit": "word", "review": [{"text": word, "effect": x} for word, x in parts]}
+    text = explanations.as_text(
+        explanation | {"attention": [heat_map], "effects": effects}, colour=False
+    )
+    shown = [r"Summary: \x07", r"  a [b -0.50] [c\x1b[2J +1.00] d", r"  a [b 50] [c\x1b[2J 100] d"]
+    assert text.splitlines()[1::2] == shown
+
+
+@pytest.mark.parametrize("unit", ["word", "sentence"])
+def test_an_effect_is_what_the_expected_rating_loses_without_that_part(explainer, predictor, unit):
+    review = "The sound is superb. It broke on the first day."
+    effects = explainer.explain(Review(review, SUMMARY), unit)["effects"]
+    parts = [each["text"] for each in effects["review"]]
+    assert (" ".join(parts), len(parts)) == (review, 10 if unit == "word" else 2)
+    shorter = [" ".join(parts[:n] + parts[n + 1 :]) for n in range(len(parts))]
+    titles = [SUMMARY] * (1 + len(parts)) + ["it" if unit == "word" else ""]
+    whole, *without = (
+        x["expected_rating"] for x in predictor.predict([review, *shorter, review], titles)
+    )
+    found = [each["effect"] for each in (*effects["review"], effects["summary"][0])]
+    np.testing.assert_allclose(found, whole - np.array(without), atol=1e-3)
+    if unit == "sentence":
+        assert found[0] > 0 > found[1]
+
+
+def test_a_long_review_goes_by_sentence_and_its_unread_middle_has_no_effect(explainer):
+    effects = explainer.explain(Review("It is very good. " * 30, ""))["effects"]
+    unread = [each["effect"] is None for each in effects["review"]]
+    assert (effects["unit"], unread[0], unread[15], unread[-1]) == ("sentence", False, True, False)
 
 
 def test_the_page_shows_markup_as_text(trained_run, tmp_path):

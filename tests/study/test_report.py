@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+from revsum_jax.config import Config
+from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
+from revsum_jax.runs.folder import Manifest, RunFolder
 from revsum_jax.scoring.rouge import Rouge, summary_scores
 from revsum_jax.study.paper_tables import paper_tables
 from revsum_jax.study.report import write_report
@@ -108,6 +111,19 @@ def test_published_figures_stand_only_beside_the_papers_own_data(
     assert table_3.rows[-1].get("published") == pytest.approx(expected)
 
 
+def test_runs_that_differ_in_more_than_their_seeds_are_compared(tmp_path):
+    runs = {"slow": (1e-4, 0, 10), "slow_again": (1e-4, 1, 12), "quick": (1e-3, 2, 31)}
+    for name, (rate, seed, right) in runs.items():
+        save_run(tmp_path / name, "review_pool", right_on(range(right)), seed=seed)
+        config = with_overrides(Config(), {"seed": seed, "optimizer.learning_rate": rate})
+        RunFolder(tmp_path / name).write_manifest(Manifest(config, {}))
+    [study] = load_studies([tmp_path / name for name in runs])
+    _, (*_, (_, slow, quick)) = paper_tables(study)
+    assert (slow["model"], slow["seeds"]) == ("review_pool (slow)", 2)
+    assert (quick["model"], quick["verdict"]) == ("review_pool (quick)", "better")
+    assert quick["gap"] == pytest.approx(20 / 40)
+
+
 def test_other_test_sets_are_never_paired(tmp_path):
     save_run(tmp_path / "one" / "a", "review_centric", right_on(range(9)))
     save_run(tmp_path / "two" / "a", "review_pool", right_on(range(9)), REVIEWS[::-1])
@@ -121,8 +137,8 @@ def test_unfinished_repeated_and_damaged_runs_are_named(sweep, tmp_path, caplog)
         load_studies([tmp_path])
     assert "going, which hasn't finished" in caplog.text
     copy = shutil.copytree(sweep / "a", tmp_path / "copy")
-    with pytest.raises(UserError, match="not seeds of one experiment"):
-        load_studies([sweep, copy])
+    [study] = load_studies([sweep / "a", copy])
+    assert [entry.folder for entry in study.classifiers] == ["a", "copy"]
     lines = (copy / "test_predictions.jsonl").read_text().splitlines(keepends=True)
     (copy / "test_predictions.jsonl").write_text("".join(lines[:-1]))
     with pytest.raises(UserError, match=r"copy are damaged.*39 predictions for 40"):

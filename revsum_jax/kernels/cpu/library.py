@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import jax
+from jax.typing import DTypeLike
 
 from revsum_jax.errors import UserError
 
-INSTRUCTION_SETS = ("portable", "avx2", "avx512", "avx512_bf16", "amx")  # Each needs the last.
+# Each needs the last.
+INSTRUCTION_SETS = ("portable", "avx2", "avx512", "avx512_vnni", "avx512_bf16", "amx")
 CHOICE = "REVSUM_INSTRUCTION_SET"
+_DEEPEST_TILE, _WIDEST_TILE = 32, 64
 
 
 def unavailable_because() -> str | None:
@@ -69,6 +72,12 @@ def call(
 
 def floats(*shape: int) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(shape, "float32")
+
+
+def room_for_panels(matrices: jax.Array, dtype: DTypeLike) -> jax.ShapeDtypeStruct:
+    count, depth, columns = matrices.shape
+    shape = count, depth + -depth % _DEEPEST_TILE, columns + -columns % _WIDEST_TILE
+    return jax.ShapeDtypeStruct(shape, dtype)
 
 
 @functools.cache

@@ -8,12 +8,11 @@ import jax.numpy as jnp
 from jax.custom_derivatives import custom_vjp_primal_tree_values
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels.cpu.library import call, floats
+from revsum_jax.kernels.cpu.library import call, floats, room_for_panels
 from revsum_jax.kernels.cpu.packed import Packed
 from revsum_jax.kernels.interface import Inputs, Lengths, Lookup, LSTMWeights
 
 _STORED_AS = {"float32": jnp.float32, "bfloat16": jnp.uint16}
-_DEEPEST_TILE, _WIDEST_TILE = 32, 64
 
 
 class Panels(NamedTuple):
@@ -25,9 +24,7 @@ class Panels(NamedTuple):
     @classmethod
     def of(cls, weights: LSTMWeights, dtype: DTypeLike) -> "Panels":
         def lay_out(matrices: jax.Array) -> jax.Array:
-            directions, depth, gates = matrices.shape
-            shape = directions, depth + -depth % _DEEPEST_TILE, gates + -gates % _WIDEST_TILE
-            room = jax.ShapeDtypeStruct(shape, _STORED_AS[jnp.dtype(dtype).name])
+            room = room_for_panels(matrices, _STORED_AS[jnp.dtype(dtype).name])
             return call("lstm_panels", [jax.lax.stop_gradient(matrices)], [room])[0]
 
         return cls(lay_out(weights.input), lay_out(weights.recurrent))

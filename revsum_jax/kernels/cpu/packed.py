@@ -4,6 +4,7 @@ import functools
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from revsum_jax.kernels.cpu.library import call, floats
@@ -34,6 +35,11 @@ class Packed(NamedTuple):
 
     def sum_over_time(self) -> jax.Array:
         return _sum(len(self.values), self.lengths, self.values)
+
+    def first(self) -> jax.Array:
+        """Each text's first token."""
+        tokens = self.values[self.lengths.cumsum() - self.lengths]
+        return jnp.where(self.lengths[:, None] > 0, tokens, 0)
 
     def dropped(self, mask: Mask) -> "Packed":
         return self._replace(values=_drop(self.lengths, self.values, mask))

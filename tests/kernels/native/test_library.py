@@ -21,7 +21,8 @@ def resolved(**overrides):
 @pytest.mark.skipif(platform.system() != "Linux", reason="reads /proc/cpuinfo")
 def test_auto_takes_the_best_that_linux_lists(choose):
     flags = Path("/proc/cpuinfo").read_text().split()
-    names = {"amx_bf16": "amx", "avx512_bf16": "avx512_bf16", "avx512vl": "avx512", "avx2": "avx2"}
+    names = {"amx_bf16": "amx", "avx512_bf16": "avx512_bf16", "avx512_vnni": "avx512_vnni"}
+    names |= {"avx512vl": "avx512", "avx2": "avx2"}
     best = next((name for flag, name in names.items() if flag in flags), "portable")
     assert choose("") == best
     assert resolved() == ("native", "bfloat16" if best in ("amx", "avx512_bf16") else "float32")

@@ -21,6 +21,7 @@ Type type_of(ffi::DataType type) {
   switch (type) {
     case ffi::F32: return Type::kFloat;
     case ffi::U16: return Type::kBFloat16;  // XLA would widen real bfloat16 whenever it moved it.
+    case ffi::S16: return Type::kInt16;
     case ffi::S32: return Type::kInt32;
     case ffi::U32: return Type::kUint32;
     default: return Type::kOther;
@@ -63,14 +64,16 @@ REVSUM_EXPORT(lstm_forward);
 REVSUM_EXPORT(lstm_backward);
 REVSUM_EXPORT(attention_forward);
 REVSUM_EXPORT(attention_backward);
+REVSUM_EXPORT(dense_panels);
+REVSUM_EXPORT(encoder_forward);
 REVSUM_EXPORT(drop_out);
 REVSUM_EXPORT(pack_texts);
 REVSUM_EXPORT(pad_texts);
 REVSUM_EXPORT(sum_texts);
 REVSUM_EXPORT(spread_over_texts);
 
-// How many of avx2, avx512, avx512_bf16 and amx this CPU and its system support. Each needs the
-// last.
+// How many of avx2, avx512, avx512_vnni, avx512_bf16 and amx this CPU and its system support. Each
+// needs the last.
 extern "C" int revsum_x86_level() {
 #ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 0;
@@ -78,13 +81,14 @@ extern "C" int revsum_x86_level() {
       !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq")) {
     return 1;
   }
-  if (!__builtin_cpu_supports("avx512bf16")) return 2;
+  if (!__builtin_cpu_supports("avx512vnni")) return 2;
+  if (!__builtin_cpu_supports("avx512bf16")) return 3;
 #ifdef __linux__
   // A process must ask for the matrix registers, and is refused where there are none.
   constexpr int kRequestPermission = 0x1023, kTileData = 18;
-  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0) return 4;
+  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0) return 5;
 #endif
-  return 3;
+  return 4;
 #else
   return 0;
 #endif

@@ -17,12 +17,13 @@
 
 namespace revsum {
 
-enum class Type : std::uint8_t { kOther, kFloat, kBFloat16, kInt32, kUint32 };
+enum class Type : std::uint8_t { kOther, kFloat, kBFloat16, kInt16, kInt32, kUint32 };
 
 template <class T>
 constexpr Type type_of() {
   if (std::is_same_v<T, float>) return Type::kFloat;
   if (std::is_same_v<T, BFloat16>) return Type::kBFloat16;
+  if (std::is_same_v<T, std::int16_t>) return Type::kInt16;
   if (std::is_same_v<T, std::int32_t>) return Type::kInt32;
   return std::is_same_v<T, std::uint32_t> ? Type::kUint32 : Type::kOther;
 }

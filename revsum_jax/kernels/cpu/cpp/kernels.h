@@ -15,6 +15,10 @@ void lstm_backward(Call& call);
 void attention_forward(Call& call);
 void attention_backward(Call& call);
 
+// encoder.cc
+void dense_panels(Call& call);
+void encoder_forward(Call& call);
+
 // dropout.cc
 void drop_out(Call& call);
 

@@ -16,11 +16,6 @@ namespace {
 // Inputs are multiplied about this many at a time, which pays for fetching the weights.
 constexpr Index kChunkTokens = 96;
 
-// Python allots the same room for panels under every instruction set: whole tiles of the
-// largest kind.
-constexpr Index panel_depth(Index depth) { return round_up(depth, 32); }
-constexpr Index panel_columns(Index gates) { return round_up(gates, 64); }
-
 template <class T>
 Matrix<T> panels_of(Index direction, Matrix<T> both) {
   constexpr Index kColumns = Tile<std::remove_const_t<T>>::kColumns;

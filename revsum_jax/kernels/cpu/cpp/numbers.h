@@ -21,6 +21,9 @@ inline To as(From value) {
     return value;
   } else if constexpr (std::is_same_v<To, float>) {
     return std::bit_cast<float>(static_cast<std::uint32_t>(value) << 16U);
+  } else if constexpr (std::is_integral_v<To>) {
+    // The sum's low bits hold the whole number. Unlike a cast, this is defined for NaN.
+    return static_cast<To>(std::bit_cast<std::uint32_t>(value + 0x1.8p23F));
   } else {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t rounded = (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
@@ -68,5 +71,15 @@ inline float bounded_exp(float x) {
 
 inline float sigmoid(float x) { return 1 / (1 + bounded_exp(-x)); }
 inline float tanh(float x) { return 2 * sigmoid(2 * x) - 1; }
+
+// x times the normal distribution's share below x, to 1e-7 (Abramowitz and Stegun, 26.2.17).
+inline float gelu(float x) {
+  const float t = 1 / (1 + 0.2316419F * std::abs(x));
+  const float high_terms = 1.781477937F + t * (-1.821255978F + t * 1.330274429F);
+  const float series = t * (0.319381530F + t * (-0.356563782F + t * high_terms));
+  constexpr float kPeak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
+  const float tail = kPeak * bounded_exp(-x * x / 2) * series;
+  return x * (x > 0 ? 1 - tail : tail);
+}
 
 }  // namespace revsum

@@ -13,6 +13,11 @@
 
 namespace revsum {
 
+// Python allots the same room for panels under every instruction set: whole tiles of the
+// largest kind.
+constexpr Index panel_depth(Index depth) { return round_up(depth, 32); }
+constexpr Index panel_columns(Index columns) { return round_up(columns, 64); }
+
 // Cuts the [depth, columns] matrix of `row_at(k)[column]` into strips of kWidth columns. Each
 // becomes a row of `strips`, with its words in the order that a tile reads them, and zero edges.
 template <Index kWidth, class T, class RowAt>

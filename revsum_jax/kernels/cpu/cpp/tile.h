@@ -8,7 +8,7 @@
 #include "matrix.h"
 #include "numbers.h"
 
-#ifdef __AVX512BF16__
+#ifdef __AVX2__
 #include <immintrin.h>
 #endif
 
@@ -25,12 +25,18 @@ constexpr Index kLanes = 4, kTileVectors = 4;
 constexpr Index kLanes = 4, kTileVectors = 2;
 #endif
 
-// Operands come in words of 32 bits: one float, or two bfloat16s that are neighbours in the sum.
+// Operands come in words of 32 bits: one float, or two 16-bit numbers that are neighbours in the
+// sum.
 template <class T>
 constexpr Index kPerWord = sizeof(std::uint32_t) / sizeof(T);
 
 using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
 using Words = std::uint32_t __attribute__((vector_size(kLanes * sizeof(float))));
+
+using Integers = std::int32_t __attribute__((vector_size(kLanes * sizeof(float))));
+
+template <class T>
+using Sums = std::conditional_t<std::is_integral_v<T>, Integers, Floats>;
 
 template <class Value>
 inline Value load(const void* from) {
@@ -40,9 +46,22 @@ inline Value load(const void* from) {
 }
 
 template <class T>
-inline Floats add_products(Floats sums, Words left, Words right) {
+inline Sums<T> add_products(Sums<T> sums, Words left, Words right) {
   if constexpr (std::is_same_v<T, float>) {
     return sums + Floats(left) * Floats(right);
+  } else if constexpr (std::is_integral_v<T>) {
+#ifdef __AVX512VNNI__
+    // With the intrinsic, GCC 12 copies every sum to another register and back.
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+    return sums;
+#elif defined(__AVX512F__)
+    return sums + Integers(_mm512_madd_epi16(__m512i(left), __m512i(right)));
+#elif defined(__AVX2__)
+    return sums + Integers(_mm256_madd_epi16(__m256i(left), __m256i(right)));
+#else
+    sums += (Integers(left) >> 16) * (Integers(right) >> 16);
+    return sums + (Integers(left << 16U) >> 16) * (Integers(right << 16U) >> 16);
+#endif
   } else {
 #ifdef __AVX512BF16__
     return _mm512_dpbf16_ps(sums, __m512bh(left), __m512bh(right));
@@ -81,7 +100,7 @@ class Tile {
  private:
   template <Index kHeight>
   static void add_rows(Left<T> left, const T* panel, Index words, Matrix<float> sums) {
-    Floats tile[kHeight][kTileVectors] = {};
+    Sums<T> tile[kHeight][kTileVectors] = {};
     prefetch(sums);
 #pragma GCC unroll 4
     for (Index word = 0; word < words; ++word) {
@@ -102,7 +121,8 @@ class Tile {
 #pragma GCC unroll 4
       for (Index vector = 0; vector < kTileVectors; ++vector) {
         float* place = sums[row] + vector * kLanes;
-        const Floats total = load<Floats>(place) + tile[row][vector];
+        const Floats total =
+            load<Floats>(place) + __builtin_convertvector(tile[row][vector], Floats);
         std::memcpy(place, &total, sizeof total);
       }
     }

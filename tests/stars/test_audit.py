@@ -1,0 +1,54 @@
+import json
+
+import numpy as np
+import openpyxl
+
+from revsum_jax.training.audit import disagreement
+from tests.support import distinct_rows, write_rows
+
+
+def test_moved_ratings_come_first_in_the_workbook(hub, revsum, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [row | {"order": f"=A{n}"} for n, row in enumerate(distinct_rows(300), 1)]
+    moved = [n for n, row in enumerate(rows, 1) if row["overall"] in (1, 5)][:10]
+    for number in moved:
+        rows[number - 1]["overall"] = 6 - rows[number - 1]["overall"]
+    write_rows(tmp_path / "shop.jsonl", [*rows, {"reviewText": "???", "overall": 3}])
+    printed = revsum("audit", "shop.jsonl", "--start-from", hub, "--keep", "order")
+    headings, *lines = openpyxl.load_workbook("shop_audit.xlsx").active.values
+    ranked = [dict(zip(headings, line, strict=True)) for line in lines]
+    assert sorted(line["row"] for line in ranked) == list(range(1, 301))
+    assert len({line["row"] for line in ranked[:10]} & set(moved)) >= 8
+    doubts = [line["disagreement"] for line in ranked]
+    assert doubts == sorted(doubts, reverse=True)
+    for line in ranked:
+        row = rows[line["row"] - 1]
+        given = row["order"], row["overall"], row["reviewText"]
+        assert (line["order"], line["given_rating"], line["review"]) == given
+    assert printed.splitlines()[1].split()[0] == str(ranked[0]["row"])
+
+
+def test_neither_a_review_nor_its_copies_teach_its_judge(hub, revsum, tmp_path):
+    def judged(rating):
+        first, *others = distinct_rows(60)
+        copy = first | {"overall": rating, "reviewText": first["reviewText"].upper()}
+        path = write_rows(tmp_path / "a.jsonl", [first | {"overall": rating}, *others, copy])
+        lines = map(
+            json.loads, revsum("audit", path, "--start-from", hub, "--output", "-").splitlines()
+        )
+        return {line["row"]: line["expected_rating"] for line in lines}
+
+    low, high = judged(1), judged(5)
+    assert low[1] == high[1] == low[61] == high[61]
+    assert low != high
+
+
+def test_a_model_that_learned_the_reviews_may_not_judge_them(adapted, refusal, tmp_path):
+    flags = "--start-from", adapted / "run", "--output", tmp_path / "a.csv"
+    assert "can't judge them" in refusal("audit", adapted / "reviews.jsonl", *flags)
+    assert not list(tmp_path.iterdir())
+
+
+def test_disagreement_counts_ratings_two_stars_away_or_more():
+    probabilities = np.tile([0.05, 0.1, 0.15, 0.3, 0.4], (3, 1))
+    np.testing.assert_allclose(disagreement(probabilities, np.array([1, 3, 5])), [0.85, 0.45, 0.3])
