@@ -89,9 +89,8 @@ def _portable_program(predictor: Predictor) -> bytes:
     """
     run, vocabulary = predictor.run, predictor.run.vocabulary
     # The other back ends need their hardware or library, and the program is for any machine.
-    model = run.model.clone(
-        compute=Compute(scan.bilstm, jnp.dtype(run.manifest.config.runtime.precision))
-    )
+    precision = run.manifest.config.runtime.precision.replace("auto", "float32")  # A hub model's.
+    model = run.model.clone(compute=Compute(scan.bilstm, jnp.dtype(precision)))
     variables = jax.device_get(
         {name: tree for name, tree in run.variables.items() if name != PANELS}
     )

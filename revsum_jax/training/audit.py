@@ -14,13 +14,14 @@ from revsum_jax.corpus.arrays import encode_split
 from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.output import kept_columns
+from revsum_jax.kernels.compute import compute_for
 from revsum_jax.layers.adapter import anchored
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.reading.fingerprints import fingerprint
 from revsum_jax.reading.readers import read_rows
 from revsum_jax.reading.records import Review, Row, Skipped
 from revsum_jax.scoring import metrics
-from revsum_jax.tasks.registry import frozen_parts
+from revsum_jax.tasks.registry import frozen_parts, runtime_for
 from revsum_jax.training.encodings import frozen_params, with_encodings
 from revsum_jax.training.folds import FOLDS, assign_folds, out_of_fold
 from revsum_jax.training.recipe import check_start, schedule, starting_config
@@ -74,7 +75,8 @@ def judge(run: LoadedRun, config: Config, reviews: Sequence[Review]) -> np.ndarr
     [split] = with_encodings(run, parts, vocabulary, [encode_split(vocabulary, reviews)])
     start = {"adapter": anchored(frozen_params(run, ["adapter"])["adapter"], split.encoding)}
     parallel, steps = DataParallel(config.runtime, config.train.batch_size), config.train.eval_every
-    trainer = Trainer(config, parallel, run.model.compute, vocabulary, steps // config.train.epochs)
+    compute = compute_for(runtime_for(config, parallel.devices[0]))
+    trainer = Trainer(config, parallel, compute, vocabulary, steps // config.train.epochs)
     shapes = trainer.shapes(vocabulary)
     return out_of_fold(trainer, start, steps, shapes, split, folds[originals], is_original)
 

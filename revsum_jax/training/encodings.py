@@ -1,10 +1,12 @@
 """For a model with a frozen encoder: runs that once over every text, and caches what it gives."""
 
+import functools
 import hashlib
+import itertools
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -24,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 Text = tuple[bytes, bytes]  # The ids of a review and of its summary, as int32.
 
-# Texts are cached this many at a time, so an interrupted job loses few.
+# Texts are cached up to about this many at a time, so an interrupted job loses few.
 _CHUNK_ON_CPU, _CHUNK_ELSEWHERE = 128, 8192
 _SECONDS_BESIDES = 20  # About what the rest of a job takes.
 
@@ -38,7 +40,6 @@ def with_encodings(
 ) -> list[Split]:
     """The `splits`, each with its `encoding` by the frozen `parts` of the run's model."""
     by_split = [_texts(split) for split in splits]
-    # This order is the same however a file is split, and makes any chunk a fair sample of it.
     distinct = sorted({text for texts in by_split for text in texts}, key=_digest)
     encoder = [checksum(frozen_params(run, parts)), repr(vocabulary.architecture), run.arithmetic]
     encodings = _encode(run, encoder, vocabulary, distinct)
@@ -53,34 +54,39 @@ def _encode(
     run: LoadedRun, encoder: object, vocabulary: Vocabulary, texts: Sequence[Text]
 ) -> np.ndarray:
     forward, shapes = run.compiled("encode", every_device=True), run.shapes_for(vocabulary)
-    size = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
-    announced = False
+    tokens_left, announced = _tokens(texts), False
 
-    def of_chunk(start: int) -> np.ndarray:
-        chunk = texts[start : start + size]
+    def build(chunk: Sequence[Text], folder: Path) -> None:
+        nonlocal announced
+        if not announced:
+            run.warm_up(forward, shapes)
+        began = time.perf_counter()
+        np.save(folder / "encodings", predict_split(forward, _split(vocabulary, chunk), shapes))
+        if not announced:
+            _announce((time.perf_counter() - began) * tokens_left / _tokens(chunk))
+            announced = True
 
-        def build(folder: Path) -> None:
-            nonlocal announced
-            if not announced:
-                run.warm_up(forward, shapes)
-            began = time.perf_counter()
-            np.save(folder / "encodings", predict_split(forward, _split(vocabulary, chunk), shapes))
-            if not announced:
-                share = _tokens(chunk) / _tokens(texts[start:])
-                _announce((time.perf_counter() - began) / share + _SECONDS_BESIDES)
-                announced = True
-
-        inputs = [encoder, hashlib.sha256(b"".join(map(_digest, chunk))).hexdigest()]
-        encodings = np.load(cached_folder("encodings", inputs, build) / "encodings.npy")
-        bar.update(len(chunk))
-        return encodings
-
+    encodings = []
     with progress(None, "Reading", "reviews", total=len(texts)) as bar:
-        return np.concatenate([of_chunk(start) for start in range(0, len(texts), size)])
+        for chunk in _chunks(texts):
+            inputs = [encoder, hashlib.sha256(b"".join(map(_digest, chunk))).hexdigest()]
+            folder = cached_folder("encodings", inputs, functools.partial(build, chunk))
+            encodings.append(np.load(folder / "encodings.npy"))
+            tokens_left -= _tokens(chunk)
+            bar.update(len(chunk))
+    return np.concatenate(encodings)
+
+
+def _chunks(texts: Sequence[Text]) -> Iterator[list[Text]]:
+    """By their digests' first bits. So each is a fair sample, and a new text changes only one."""
+    most = _CHUNK_ON_CPU if jax.default_backend() == "cpu" else _CHUNK_ELSEWHERE
+    unused = 256 - (len(texts) // most).bit_length()
+    groups = itertools.groupby(texts, lambda text: int.from_bytes(_digest(text)) >> unused)
+    return (list(chunk) for _, chunk in groups)
 
 
 def _announce(seconds: float) -> None:
-    minutes = math.ceil(seconds / 60)
+    minutes = math.ceil((seconds + _SECONDS_BESIDES) / 60)
     length = f"{minutes} minutes" if minutes < 120 else f"{minutes / 60:.1f} hours"
     logger.info("This will take %s.", f"about {length}" if minutes > 1 else "about a minute")
 

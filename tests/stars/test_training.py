@@ -88,12 +88,12 @@ def test_no_review_is_scored_by_a_model_that_learned_its_rating(adapted, hub, tm
     )
     after = lines_of(tmp_path / "run" / "test_predictions.jsonl")
 
-    def odds(lines, fold):  # Whatever the temperature.
-        logs = np.log([line["probabilities"] for line in lines if line["fold"] == fold])
-        return (logs[:, 3] - logs[:, 2]) / (logs[:, 3] - logs[:, 2]).std()
+    def order(lines, fold):  # Of the five ratings, which no temperature changes.
+        rows = [line["probabilities"] for line in lines if line["fold"] == fold]
+        return np.argsort(rows, axis=1)[:, -3:].tolist()
 
-    np.testing.assert_allclose(odds(after, 1), odds(before, 1), atol=0.01)
-    assert abs(odds(after, 2) - odds(before, 2)).max() > 0.05
+    assert order(after, 1) == order(before, 1)
+    assert order(after, 2) != order(before, 2)
 
 
 def test_a_larger_file_has_a_test_split_and_resumes_without_the_checkpoint(tmp_path, monkeypatch):

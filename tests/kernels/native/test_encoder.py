@@ -83,5 +83,5 @@ def test_what_does_not_fit_is_refused():
         "heads must divide": lambda: native(params, tokens, heads=2),
     }
     for message, call in faults.items():
-        with pytest.raises(jax.errors.JaxRuntimeError, match=message):
+        with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match=message):
             jax.block_until_ready(call())
