@@ -16,11 +16,13 @@ from revsum_jax.system.storage import STANDARD_INPUT, Name
 
 Column = Iterable[Any] | None
 
+_EXTENSIONS = re.compile(r"(\.[a-z]+)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
+
 
 def default_workdir(file: str | None, config: Name | Config | None) -> Path:
-    stems = [PurePath(file).name.partition(".")[0]] if file else []
+    stems = [_EXTENSIONS.sub("", PurePath(file).name)] if file else []
     stems += [PurePath(config).stem] if isinstance(config, str | os.PathLike) else []
-    return Path("runs", "_".join(re.findall(r"[\w.-]+", " ".join(stems))) or "reviews")
+    return Path("runs", "_".join(re.findall(r"[\w.-]+", " ".join(stems))).strip(".") or "reviews")
 
 
 def settle_config(

@@ -5,7 +5,6 @@ from typing import Any
 
 Result = dict[str, Any]
 
-_BASELINES = {"unadapted": "unadapted model", "tf_idf": "TF-IDF"}
 _UNCHECKED = (
     "These scores are unchecked: the model, or one that it builds on, is of format 1 and has no "
     "record of the reviews that it learned from."
@@ -20,8 +19,8 @@ def training_results(results: Result) -> str:
     keys = ("dev", "test", "dev_without_summaries", "test_without_summaries")
     by_name = {key.replace("_", " "): results[key] for key in keys if key in results}
     if results["split"] == "folds":  # Its few dev reviews would only distract.
-        heading = f"Scores on {results['data']} reviews, each by a model trained without it:"
-        by_name = {"cross-validated": results["test"]}
+        heading = f"Scores on {results['data']} reviews, by cross-validation:"
+        by_name = {"test": results["test"]}
     if "baselines" in results:
         tested = list(by_name)[-1]
         by_name[tested] = by_name[tested] | {"baselines": results["baselines"]}
@@ -190,8 +189,8 @@ def _score_table(by_name: dict[str, Result]) -> str:
     for name, result in by_name.items():
         majority = result["majority"]
         rows.append(row(name, result["count"], result))
-        for key, baseline in result.get("baselines", {}).items():
-            rows.append(row(f"  {_BASELINES[key]}", baseline["count"], baseline))
+        for baseline in result.get("baselines", {}).values():
+            rows.append(row(f"  {baseline['name']}", baseline["count"], baseline))
         rows.append(row(f"  always {majority['rating']}-star", result["count"], majority))
     return _table(rows)
 

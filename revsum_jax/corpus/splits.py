@@ -27,7 +27,7 @@ def held_out_size(row_count: int) -> int:
     size = min(row_count // 10, _MAX_RANDOM_HOLDOUT)
     if not size:
         raise UserError(
-            f"A random split needs at least 10 rows besides repeats, and the file has {row_count}. "
+            f"Training needs at least 10 rows besides repeats, and the file has {row_count}. "
             "Add reviews, or name ready-made splits with data.dev_path and data.test_path."
         )
     return size

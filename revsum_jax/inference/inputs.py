@@ -1,5 +1,6 @@
 """Callers' texts, checked and cleaned, and cut into chunks for the device."""
 
+import datetime
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -41,6 +42,8 @@ def chunks(items: Iterable[Item], size: int | None = None) -> Iterator[list[Item
 
 def _cleaned(texts: Texts, name: str) -> list[str]:
     values = as_column(texts, name)
+    if any(isinstance(each, str) for each in values):  # A sheet's cell "10" is read as a number.
+        values = [str(x) if isinstance(x, int | float | datetime.date) else x for x in values]
     for index, text in enumerate(values):
         if not isinstance(text, str | None):
             raise UserError(f"{name}[{index}] must be text or None, not {text!r}.")

@@ -69,6 +69,8 @@ def format_of(path: Path | None, chosen: str | None = None) -> str:
         raise UserError(
             f"The output can be .xlsx, .csv or .jsonl, not {suffix}. Rename it, or pass --format."
         )
+    if suffix == ".xlsx" and chosen not in (None, "xlsx"):
+        raise UserError(f"Excel wouldn't open {path} with {chosen} in it. Leave --format out.")
     if chosen == "xlsx" and not path:
         raise UserError("A workbook can't be printed. Name its file with --output.")
     return chosen or _FORMATS[suffix]

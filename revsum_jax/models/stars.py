@@ -46,7 +46,7 @@ class StarClassifier(Pretrained, Classifier):
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
         encoding = self.encode(batch, train=train) if batch.encoding is None else batch.encoding
         logits, distance = self.adapter(jnp.asarray(encoding))
-        penalty = jnp.broadcast_to(self.config.adapter_penalty * distance, len(logits))
+        penalty = jnp.broadcast_to(self.config.adapter_penalty * distance, logits.shape[:1])
         return Rating(logits, extra_loss=penalty)
 
     def encode(self, batch: Batch, *, train: bool = False) -> Float[Array, "batch features"]:

@@ -14,6 +14,7 @@ from revsum_jax.system.cache import file_digest
 logger = logging.getLogger(__name__)
 
 WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+FOLDER_REVISION = "sha256:"  # Starts the revision of a checkpoint that isn't from the hub.
 
 
 class MissingFileError(UserError):
@@ -46,7 +47,7 @@ def revision_of(model: str) -> str:
     weights = model_file(model, *WEIGHTS)
     if not Path(model).expanduser().is_dir():
         return weights.parent.name
-    return f"sha256:{_digest(weights.resolve(), weights.stat().st_ctime_ns)}"
+    return FOLDER_REVISION + _digest(weights.resolve(), weights.stat().st_ctime_ns)
 
 
 @functools.cache  # A command opens its model several times.

@@ -126,6 +126,8 @@ class RunFolder(RunPaths):
                 return Learned(arrays["values"], bool(arrays["complete"]))
             splits = json.loads(source.read_bytes()) if source.exists() else {}
             return Learned.of_groups(splits, complete=False)
+        except FileNotFoundError as error:
+            raise UserError(f"{source} is missing.") from error
         except (ValueError, KeyError, AttributeError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{source} is damaged: {error!r}.") from error
 

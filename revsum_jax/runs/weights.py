@@ -47,6 +47,8 @@ def _load_sealed(path: epath.Path, seal: epath.Path, like: Tree) -> tuple[int, T
     def shaped(leaf: Any, array: np.ndarray) -> np.ndarray:
         return array.reshape(leaf.shape)
 
+    if missing := [file for file in (path, seal) if not file.exists()]:
+        raise UserError(f"The weights in {path.parent} are damaged: {missing[0].name} is missing.")
     try:
         sealed = json.loads(seal.read_bytes())
         params = unflatten_dict(safetensors.numpy.load(path.read_bytes()), sep=".")

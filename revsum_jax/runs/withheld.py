@@ -8,6 +8,7 @@ from typing import Any
 
 from revsum_jax.config import ClusterConfig, DataConfig
 from revsum_jax.config.fields import Mark, flatten, with_overrides
+from revsum_jax.pretrained.files import FOLDER_REVISION
 from revsum_jax.pretrained.star_models import checkpoint_named
 from revsum_jax.runs.folder import Manifest
 
@@ -23,12 +24,19 @@ _FOR_REPORTS = (
 def from_manifest(manifest: Manifest) -> Manifest:
     """Without paths and addresses. A Hugging Face model's name stays, for its licence."""
     settings = flatten(manifest.config)
+
+    def is_folder(model: str) -> bool:
+        """A relative path looks like a model's name, and may not exist from here."""
+        if model in manifest.revisions:
+            return manifest.revisions[model].startswith(FOLDER_REVISION)
+        return Path(model).exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model)
+
     places = flatten(manifest.config, Mark.PRIVATE)
     private = [name for name, place in places.items() if place not in (None, "glove.840B.300d")]
-    private += [name for name in _CHECKPOINTS if settings[name] and _is_folder(settings[name])]
-    if (start := checkpoint_named(settings["train.start_from"] or "")) and not _is_folder(start):
+    private += [name for name in _CHECKPOINTS if settings[name] and is_folder(settings[name])]
+    if (start := checkpoint_named(settings["train.start_from"] or "")) and not is_folder(start):
         private.remove("train.start_from")
-    revisions = {MARK if _is_folder(name) else name: x for name, x in manifest.revisions.items()}
+    revisions = {MARK if is_folder(name) else name: x for name, x in manifest.revisions.items()}
     changes = dict.fromkeys(private, MARK) | {"data.snap_url": DataConfig.snap_url}
     config = dataclasses.replace(with_overrides(manifest.config, changes), cluster=ClusterConfig())
     return dataclasses.replace(manifest, config=config, revisions=revisions)
@@ -58,7 +66,3 @@ def numbered(products: Sequence[str]) -> list[str]:
     """Each id replaced by its place among them. A review without one stays so."""
     numbers = {name: str(n) for n, name in enumerate(dict.fromkeys(products), 1) if name}
     return [numbers.get(name, "") for name in products]
-
-
-def _is_folder(model: str) -> bool:
-    return Path(model).exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", model)

@@ -45,7 +45,8 @@ def write_workbook(rows: Rows, file: BinaryIO) -> None:
     def cell(value: Any, row: int) -> Any:
         if _has_a_type_in_excel(value):
             return value
-        text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", _text(value))
+        lines = _text(value).replace("\r\n", "\n")  # A cell's line break.
+        text = _ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", lines)
         if len(text) > _CELL_CHARACTERS:
             raise _too_large(f"Row {row:,} has a text over {_CELL_CHARACTERS:,} characters")
         made = openpyxl.cell.WriteOnlyCell(sheet, text)

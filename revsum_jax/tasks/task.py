@@ -64,6 +64,8 @@ class Task:
     def check_corpus(self, corpus: Corpus, name: str) -> None:
         """A dev split of one rating can't choose a checkpoint."""
         dev, train = (np.unique(corpus.splits[split].labels) for split in ("dev", "train"))
+        if len(np.union1d(dev, train[train >= 0])) == 1:
+            logger.warning("Every review has the same rating, so the scores will mean nothing.")
         if not len(dev) == 1 < len(train[train >= 0]) or self.config.data.split == "folds":
             return
         if self.config.data.split == "paper" and not self.config.data.dev_path:

@@ -25,6 +25,7 @@ from revsum_jax.tasks.registry import frozen_parts, runtime_for
 from revsum_jax.training.encodings import frozen_params, with_encodings
 from revsum_jax.training.folds import FOLDS, assign_folds, out_of_fold
 from revsum_jax.training.recipe import check_start, schedule, starting_config
+from revsum_jax.training.resume import with_ancestors_columns
 from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -36,11 +37,13 @@ _FAR = 2  # Stars. People differ by one about the same text.
 def audit(path: str, overrides: Mapping[str, Any], keep: Sequence[str]) -> Iterator[dict[str, Any]]:
     """A line for each review that can be judged, the likeliest to be misrated first."""
     config, skipped = starting_config(path, overrides), Skipped()
+    if "train.start_from" in overrides:
+        config = with_ancestors_columns(config)
     every = list(read_rows(path, config.data, ("summary", "rating")))
     reviews = list(skipped.sift(every))
     skipped.check(path)
     rows = [row for row in every if not row.problem]
-    kept = list(kept_columns(rows, keep, (*_COLUMNS, "summary", "review")))
+    kept = list(kept_columns(rows, keep, (*_COLUMNS, "summary", "review", "file")))
 
     check_start(config)
     assert config.train.start_from
@@ -90,4 +93,8 @@ def _line(row: Row, review: Review, prediction: metrics.Prediction, doubt: float
     rated = prediction["rating"], prediction["expected_rating"]
     values = row.number, row.line, review.rating, *rated, round(float(doubt), 4)
     texts = {"summary": review.summary, "review": review.review}
-    return dict(zip(_COLUMNS, values, strict=True)) | texts
+    return (
+        dict(zip(_COLUMNS, values, strict=True))
+        | texts
+        | ({"file": row.shard} if row.shard else {})
+    )

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from revsum_jax.errors import UserError
+from revsum_jax.models.base import param_shapes
 from revsum_jax.parallel import cluster
 from revsum_jax.runs.checkpoints import committed_steps, load_best
 from revsum_jax.runs.folder import RunFolder, write_json
@@ -52,7 +53,7 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
         "seed": config.seed,
         "steps": cluster.ask_leader(lambda: committed_steps(folder.checkpoints)[-1]),
         "best_step": best_step,
-        "parameters": sum(leaf.size for leaf in jax.tree.leaves(params)),
+        "parameters": sum(leaf.size for leaf in jax.tree.leaves(param_shapes(trainer.model))),
         "dev": dev_scores,
         "test": scored("test", *test),
     }
@@ -63,7 +64,7 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
         results[f"{name}_without_summaries"] = scored(name, blanked, calibration)
     if cluster.is_leader():
         lines = list(task.predictions(*test))
-        for line, fold in zip(lines, folded.folds.tolist() if folded else (), strict=False):
+        for line, fold in zip(lines, folded.tested_folds() if folded else (), strict=False):
             line["fold"] = fold + 1
         storage.write_whole(folder.predictions, "".join(json.dumps(x) + "\n" for x in lines))
         write_json(folder.results, results)  # Last: it marks the run as finished.

@@ -5,6 +5,7 @@ import math
 import jax
 import numpy as np
 
+from revsum_jax.batch import STARS
 from revsum_jax.corpus.arrays import Split, take_rows
 from revsum_jax.corpus.feeds import device_feed
 from revsum_jax.corpus.plan import Shapes, TrainingPlan
@@ -15,12 +16,17 @@ from revsum_jax.training.step import TrainState
 from revsum_jax.training.trainer import Trainer
 
 FOLDS = 10
+NO_FOLD = -1  # Of a row that every adapter learns from, and none rates.
 _TRUSTED_REVIEWS = 100  # A temperature from so many is taken half way, and from fewer, less far.
 
 
 def assign_folds(count: int, seed: int) -> np.ndarray:
     # Unlike Generator's, RandomState's stream is fixed across NumPy versions.
     return np.random.RandomState(seed).permutation(count) % FOLDS
+
+
+def each_fold(folds: np.ndarray) -> list[int]:
+    return np.setdiff1d(folds, [NO_FOLD]).tolist()
 
 
 def out_of_fold(
@@ -33,8 +39,8 @@ def out_of_fold(
     learnable: np.ndarray | bool = True,
 ) -> np.ndarray:
     """Each row's log-probabilities, after `steps` from `start` on the other folds' rows."""
-    outputs = []
-    for fold in progress(np.unique(folds), "Cross-validating", "folds"):
+    outputs = np.full((len(folds), STARS), np.nan, np.float32)
+    for fold in progress(each_fold(folds), "Cross-validating", "folds"):
         others = take_rows(split, np.flatnonzero((folds != fold) & learnable))
         plan = TrainingPlan(others, shapes, seed=fold, bucket_run=steps)
         trees = trainer.initial_trees(jax.device_get(start))
@@ -44,8 +50,8 @@ def out_of_fold(
             state, totals = trainer.steps(state, batches, len(taken))
             totals.loss.block_until_ready()  # A queue of collectives can deadlock a CPU's devices.
         own = take_rows(split, np.flatnonzero(folds == fold))
-        outputs.append(trainer.predict(state.params, own, shapes))
-    return np.concatenate(outputs)[np.argsort(np.argsort(folds, kind="stable"))]
+        outputs[folds == fold] = trainer.predict(state.params, own, shapes)
+    return outputs[folds != NO_FOLD]
 
 
 def cautious_temperature(log_probabilities: np.ndarray, labels: np.ndarray) -> float:
@@ -57,7 +63,7 @@ def cautious_temperature(log_probabilities: np.ndarray, labels: np.ndarray) -> f
 def calibrated_by_fold(outputs: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """Each fold takes its temperature from the others."""
     calibrated = outputs.copy()
-    for own in (folds == fold for fold in np.unique(folds)):
+    for own in (folds == fold for fold in each_fold(folds)):
         temperature = cautious_temperature(outputs[~own], labels[~own])
         calibrated[own] = with_temperature(outputs[own], temperature)
     return calibrated

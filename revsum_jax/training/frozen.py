@@ -19,14 +19,15 @@ def encode_once(prepared: Prepared, folder: RunFolder) -> Prepared:
     resumes = bool(committed_steps(folder.checkpoints))
     assert config.train.start_from
     run = LoadedRun(folder.path if resumes else config.train.start_from)
-    splits = [corpus.splits["train"], *(each.split for each in held_out.values())]
-    train, *others = with_encodings(run, parts, corpus.vocabulary, splits)
+    learned_from = ["train", "test"] if config.data.split == "folds" else ["train"]
+    splits = [
+        *(corpus.splits[x] for x in learned_from),
+        held_out["dev"].split,
+        held_out["test"].split,
+    ]
+    *learning, dev, test = with_encodings(run, parts, corpus.vocabulary, splits)
     if not resumes:
         save_params(folder.frozen, folder.frozen_seal, 0, frozen_params(run, parts))
-    return prepared._replace(
-        corpus=dataclasses.replace(corpus, splits=corpus.splits | {"train": train}),
-        held_out={
-            name: held_out[name]._replace(split=split)
-            for name, split in zip(held_out, others, strict=True)
-        },
-    )
+    encoded = corpus.splits | dict(zip(learned_from, learning, strict=True))
+    held_out = {x: held_out[x]._replace(split=own) for x, own in (("dev", dev), ("test", test))}
+    return prepared._replace(corpus=dataclasses.replace(corpus, splits=encoded), held_out=held_out)

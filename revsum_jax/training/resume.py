@@ -24,10 +24,14 @@ def with_inherited_reading(config: Config, folder: RunFolder) -> Config:
             *(FORMAT_1_SETTINGS if stored["data.reader_version"] == 1 else ()),
         ]
         return with_overrides(config, {name: stored[name] for name in kept})
-    if config.train.start_from:
-        columns = open_run(config.train.start_from).read_manifest().columns
-        return with_overrides(config, {"data.known_columns": columns})
-    return config
+    return with_ancestors_columns(config)
+
+
+def with_ancestors_columns(config: Config) -> Config:
+    if not config.train.start_from:
+        return config
+    columns = open_run(config.train.start_from).read_manifest().columns
+    return with_overrides(config, {"data.known_columns": columns})
 
 
 def reopen_run(config: Config, source: Source, folder: RunFolder) -> tuple[Config, Corpus]:

@@ -37,7 +37,7 @@ def test_predictions_are_numbers_and_kept_texts_are_text(trained_run, revsum, tm
 
 
 def test_what_xml_cannot_hold_is_escaped_and_dates_stay_dates():
-    text, day = "a\x00\x1b\r\n\ud83d_x0041_ <r>é</r>", datetime.datetime(2020, 1, 2)
+    text, day = "a\x00\x1b\r \n\ud83d_x0041_ <r>é</r>", datetime.datetime(2020, 1, 2)
     spreadsheets.write_workbook([{"=text": text, "day": day, "tags": ["a"]}], file := io.BytesIO())
     headings, [(stored, _), *others] = cells_of(file)
     assert (headings[0], unescape(stored)) == (("=text", "s"), text)
@@ -54,3 +54,5 @@ def test_what_a_workbook_would_cut_is_refused(monkeypatch):
 
 def test_a_workbook_needs_a_file(trained_run, refusal):
     assert "--output" in refusal("predict", trained_run, "--review", "ok", "--format", "xlsx")
+    flags = "--format", "csv", "--output", "rated.xlsx"
+    assert "wouldn't open" in refusal("predict", trained_run, "--review", "ok", *flags)

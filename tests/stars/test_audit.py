@@ -49,6 +49,22 @@ def test_a_model_that_learned_the_reviews_may_not_judge_them(adapted, refusal, t
     assert not list(tmp_path.iterdir())
 
 
+def test_it_reads_the_columns_that_its_run_remembers(hub, revsum, tmp_path):
+    rows = [
+        {"review": "agent's note", "blurb": x["reviewText"], "stars": x["overall"]}
+        for x in distinct_rows(40)
+    ]
+    old, new = (
+        write_rows(tmp_path / "old.jsonl", rows[:20]),
+        write_rows(tmp_path / "new.jsonl", rows[20:]),
+    )
+    revsum(
+        "train", old, "--start-from", hub, "--review-column", "blurb", "--workdir", tmp_path / "run"
+    )
+    lines = revsum("audit", new, "--start-from", tmp_path / "run", "--output", "-").splitlines()
+    assert {json.loads(line)["review"] for line in lines} == {row["blurb"] for row in rows[20:]}
+
+
 def test_disagreement_counts_ratings_two_stars_away_or_more():
     probabilities = np.tile([0.05, 0.1, 0.15, 0.3, 0.4], (3, 1))
     np.testing.assert_allclose(disagreement(probabilities, np.array([1, 3, 5])), [0.85, 0.45, 0.3])

@@ -11,6 +11,7 @@ from revsum_jax.corpus.arrays import encode_split
 from revsum_jax.corpus.plan import predict_split
 from revsum_jax.errors import UserError
 from revsum_jax.inference.inputs import as_records
+from revsum_jax.jobs import default_workdir
 from revsum_jax.reading.fingerprints import fingerprint
 from revsum_jax.study.saved import load_studies
 from revsum_jax.training import recipe
@@ -48,7 +49,7 @@ def test_a_small_file_is_scored_on_every_row_beside_the_baselines(adapted, hub, 
     again = ["train", adapted / "reviews.jsonl", "--start-from", hub, "--workdir", adapted / "run"]
     again[-1] = shutil.copytree(adapted / "run", adapted / "again", dirs_exist_ok=True)
     table = [line.split()[0] for line in revsum(*again).splitlines()[2:6]]
-    assert table == ["cross-validated", "unadapted", "TF-IDF", "always"]
+    assert table == ["test", "hub", "TF-IDF", "always"]
     assert results_of(adapted / "again") == results
 
 
@@ -144,6 +145,7 @@ def test_an_export_is_fine_tuned_and_scored_on_the_new_reviews(adapted, revsum, 
         unseen = revsum_jax.evaluate(adapted / "run", path)
         assert results["test"]["count"] == unseen["count"] == 400 - 269
         assert results["baselines"]["unadapted"]["accuracy"] == unseen["accuracy"]
+        assert results["baselines"]["unadapted"]["name"] == "earlier run"
 
 
 def test_columns_and_tables_give_what_their_file_gives(adapted, hub, tmp_path, monkeypatch):
@@ -167,6 +169,7 @@ def test_columns_and_tables_give_what_their_file_gives(adapted, hub, tmp_path, m
     )
     missing = model.predict([np.nan, pd.NA, "Superb"], np.full(3, np.nan, np.float32))
     assert [each.get("reason") for each in missing] == ["no_text", "no_text", None]
+    assert model.predict(["Superb", 10]) == model.predict(["Superb", "10"])
 
 
 @pytest.mark.parametrize(
@@ -192,6 +195,38 @@ def test_a_file_of_one_rating_trains_without_becoming_certain(hub, tmp_path):
     results = revsum_jax.train(texts, [5] * 12, start_from=hub, workdir=tmp_path)
     assert results["baselines"]["tf_idf"]["accuracy"] == 1
     assert revsum_jax.load(tmp_path).temperature > 0.7
+
+
+def test_the_baseline_of_a_fine_tuned_run_learns_from_the_old_reviews_too(adapted, tmp_path):
+    results = revsum_jax.train(
+        adapted / "reviews.jsonl", start_from=adapted / "run", workdir=tmp_path
+    )
+    first = results_of(adapted / "run")["baselines"]["tf_idf"]["accuracy"]
+    assert results["test"]["count"] == 29
+    assert results["baselines"]["tf_idf"]["accuracy"] > first - 0.15
+
+
+def test_an_export_withholds_a_folder_that_is_named_like_a_hub_model(tmp_path, monkeypatch, revsum):
+    (tmp_path / "secret").mkdir()
+    save_star_checkpoint(tmp_path / "secret" / "merger")
+    monkeypatch.chdir(tmp_path)
+    revsum_jax.train(pd.DataFrame(distinct_rows(20)), start_from="hub:secret/merger", workdir="run")
+    shutil.rmtree("secret")
+    revsum("export", "run", "out")
+    assert not [x for x in (tmp_path / "out").rglob("*.*") if b"merger" in x.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("file", "config", "name"),
+    [
+        ("a/shop.2024.csv.gz", None, "shop.2024"),
+        ("Reviews 01.03.XLSX", "configs/marc.py", "Reviews_01.03_marc"),
+        ("*.csv", None, "reviews"),
+        (None, "music", "music"),
+    ],
+)
+def test_a_run_is_named_after_its_file_and_its_config(file, config, name):
+    assert default_workdir(file, config).parts == ("runs", name)
 
 
 def test_a_bilstm_needs_its_config_to_be_fine_tuned(trained_run, adapted, refusal):
