@@ -136,6 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("--sizes", type=int, nargs="+", default=[500, 3000])
+    parser.add_argument("--skip", metavar="METHOD", nargs="+", default=[])
     arguments = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
@@ -150,9 +151,9 @@ def main() -> None:
     }
     labels = data.labels[:DEV_ROWS]
     for size in arguments.sizes:
-        for name, method in methods.items():
+        for name in (name for name in methods if name not in arguments.skip):
             start = time.perf_counter()
-            logits = method(range(DEV_ROWS, DEV_ROWS + size))
+            logits = methods[name](range(DEV_ROWS, DEV_ROWS + size))
             errors = np.abs((logits.argmax(1) - labels).numpy())
             print(
                 f"{size:,} rows, {name}: accuracy {np.mean(errors == 0):.1%}, MAE "

@@ -42,7 +42,8 @@ def chunks(items: Iterable[Item], size: int | None = None) -> Iterator[list[Item
 
 def _cleaned(texts: Texts, name: str) -> list[str]:
     values = as_column(texts, name)
-    if any(isinstance(each, str) for each in values):  # A sheet's cell "10" is read as a number.
+    if hasattr(texts, "dtype") and any(isinstance(each, str) for each in values):
+        # pandas reads a sheet's cell "10" as a number, even among texts.
         values = [str(x) if isinstance(x, int | float | datetime.date) else x for x in values]
     for index, text in enumerate(values):
         if not isinstance(text, str | None):

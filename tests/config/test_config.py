@@ -77,7 +77,7 @@ def test_overrides_take_the_fields_type_and_change_nothing_else(name, text, valu
         ("optimizer.learning_rate", "nan", "optimizer.learning_rate must be a finite number"),
         ("model.dropout", "1", "less than 1"),
         ("data.buckets", "16,x", "data.buckets must be a valid integer"),
-        ("data.split", "sorted", "must be 'paper' or 'random'"),
+        ("data.split", "sorted", "must be 'paper', 'random' or 'folds'"),
         ("data.lowercase", "maybe", "must be a valid boolean"),
         ("data.path", "", "data.path must not be empty"),
         ("data.review_column", ["pros", ""], "data.review_column must not be empty"),

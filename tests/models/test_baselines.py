@@ -25,6 +25,7 @@ def test_every_name_has_its_equations():
         *baseline_equations.BY_NAME,
         *decoders,
         *decsum,
+        "stars",
         "encoder",
         "encoder_centric",
     }

@@ -169,7 +169,7 @@ def test_columns_and_tables_give_what_their_file_gives(adapted, hub, tmp_path, m
     )
     missing = model.predict([np.nan, pd.NA, "Superb"], np.full(3, np.nan, np.float32))
     assert [each.get("reason") for each in missing] == ["no_text", "no_text", None]
-    assert model.predict(["Superb", 10]) == model.predict(["Superb", "10"])
+    assert model.predict(pd.Series(["Superb", 10])) == model.predict(["Superb", "10"])
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def planned(selection, config="movies"):
 def test_the_whole_study_has_every_model_and_table_4_after_its_summarizer():
     runs = planned(Selection())
     left_out = set(MODELS) - {config.model.name for config in runs.values()}
-    assert left_out == {"bilstm_regressor", "longformer", "extractor", "encoder", "encoder_centric"}
+    pretrained = {"longformer", "extractor", "encoder", "encoder_centric", "stars"}
+    assert left_out == {"bilstm_regressor", *pretrained}
     assert len(runs) == 16 + 2 + 1 + 6
     assert runs["coattn_concat_2layers-seed0"].model.layers == 2
     *_, summarizer = list(runs)[:-6]

@@ -12,6 +12,7 @@ from tests.tasks.every_model import trace
 
 # These act before the model is built, or only with pretrained vectors.
 READ_ELSEWHERE = {"embeddings_from", "pretrained", "attention_window", "freeze_vectors"}
+READ_ELSEWHERE |= {"freeze_encoder"}
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
