@@ -51,9 +51,7 @@ inline Sums<T> add_products(Sums<T> sums, Words left, Words right) {
     return sums + Floats(left) * Floats(right);
   } else if constexpr (std::is_integral_v<T>) {
 #ifdef __AVX512VNNI__
-    // With the intrinsic, GCC 12 copies every sum to another register and back.
-    asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
-    return sums;
+    return Integers(_mm512_dpwssd_epi32(__m512i(sums), __m512i(left), __m512i(right)));
 #elif defined(__AVX512F__)
     return sums + Integers(_mm512_madd_epi16(__m512i(left), __m512i(right)));
 #elif defined(__AVX2__)
