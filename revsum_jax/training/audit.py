@@ -31,7 +31,9 @@ from revsum_jax.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 _COLUMNS = ("row", "line", "given_rating", "rating", "expected_rating", "disagreement")
-_FAR = 2  # Stars. People differ by one about the same text.
+_TEXTS = ("summary", "review")
+_FAR = 2  # A slip is off by so many stars or more. People differ by one about the same text.
+_SLIP_SHARE = 0.03  # Of all ratings. The ranking is the same for any share.
 
 
 def audit(path: str, overrides: Mapping[str, Any], keep: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -43,24 +45,24 @@ def audit(path: str, overrides: Mapping[str, Any], keep: Sequence[str]) -> Itera
     reviews = list(skipped.sift(every))
     skipped.check(path)
     rows = [row for row in every if not row.problem]
-    kept = list(kept_columns(rows, keep, (*_COLUMNS, "summary", "review", "file")))
+    kept = list(kept_columns(rows, keep, (*_COLUMNS, *_TEXTS, "file")))
 
     check_start(config)
     assert config.train.start_from
     run = LoadedRun(config.train.start_from)
     if seen := sum(fingerprint(review) in run.learned for review in reviews):
         raise UserError(f"{run.name} learned from {seen:,} of these reviews, and can't judge them.")
-    texts = [f"{review.summary} {review.review}".strip() for review in reviews]
-    legible = run.reader.legible(texts)
-    if unreadable := legible.count(False):
+    legible = np.flatnonzero(
+        run.reader.legible([f"{x.summary} {x.review}".strip() for x in reviews])
+    )
+    if unreadable := len(reviews) - len(legible):
         logger.warning("Left out %s reviews that the model can't read.", f"{unreadable:,}")
-    reviews, rows, kept = (list(itertools.compress(x, legible)) for x in (reviews, rows, kept))  # type: ignore[assignment]
 
-    probabilities = np.exp(judge(run, config, reviews))
-    doubts = disagreement(probabilities, np.array([review.rating for review in reviews]))
-    predictions = metrics.predictions(probabilities)
-    for place in np.argsort(-doubts, kind="stable"):
-        yield kept[place] | _line(rows[place], reviews[place], predictions[place], doubts[place])
+    probabilities = np.exp(judge(run, config, [reviews[row] for row in legible]))
+    doubts = disagreement(probabilities, np.array([reviews[row].rating for row in legible]))
+    findings = zip(legible, metrics.predictions(probabilities), doubts.tolist(), strict=True)
+    for row, prediction, doubt in sorted(findings, key=lambda finding: -finding[2]):
+        yield kept[row] | _line(rows[row], reviews[row], prediction, doubt)
 
 
 def judge(run: LoadedRun, config: Config, reviews: Sequence[Review]) -> np.ndarray:
@@ -85,16 +87,25 @@ def judge(run: LoadedRun, config: Config, reviews: Sequence[Review]) -> np.ndarr
 
 
 def disagreement(probabilities: np.ndarray, ratings: np.ndarray) -> np.ndarray:
-    """The probability that the text is worth two stars more than it was given, or two fewer."""
-    return probabilities.sum(axis=1, where=abs(np.arange(1, STARS + 1) - ratings[:, None]) >= _FAR)
+    """By Bayes' rule, the probability that each rating is a slip, given what its text deserves."""
+    far = abs(np.subtract.outer(range(STARS), range(STARS))) >= _FAR
+    slips = far / far.sum(axis=1, keepdims=True)  # From the deserved rating to the given one.
+    given = np.arange(len(ratings)), ratings - 1
+    by_slip = _SLIP_SHARE * (probabilities @ slips)[given]
+    return by_slip / (by_slip + (1 - _SLIP_SHARE) * probabilities[given])
 
 
 def _line(row: Row, review: Review, prediction: metrics.Prediction, doubt: float) -> dict[str, Any]:
     rated = prediction["rating"], prediction["expected_rating"]
-    values = row.number, row.line, review.rating, *rated, round(float(doubt), 4)
-    texts = {"summary": review.summary, "review": review.review}
-    return (
-        dict(zip(_COLUMNS, values, strict=True))
-        | texts
-        | ({"file": row.shard} if row.shard else {})
+    values = (
+        row.number,
+        row.line,
+        review.rating,
+        *rated,
+        round(doubt, 4),
+        review.summary,
+        review.review,
+    )
+    return dict(zip(_COLUMNS + _TEXTS, values, strict=True)) | (
+        {"file": row.shard} if row.shard else {}
     )

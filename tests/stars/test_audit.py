@@ -65,6 +65,11 @@ def test_it_reads_the_columns_that_its_run_remembers(hub, revsum, tmp_path):
     assert {json.loads(line)["review"] for line in lines} == {row["blurb"] for row in rows[20:]}
 
 
-def test_disagreement_counts_ratings_two_stars_away_or_more():
-    probabilities = np.tile([0.05, 0.1, 0.15, 0.3, 0.4], (3, 1))
-    np.testing.assert_allclose(disagreement(probabilities, np.array([1, 3, 5])), [0.85, 0.45, 0.3])
+def test_disagreement_is_the_share_of_slips_among_such_ratings():
+    rng, shares, count = np.random.default_rng(0), [0.01, 0.01, 0.03, 0.35, 0.6], 400_000
+    ratings, slipped = rng.choice(range(1, 6), count, p=shares), rng.random(count) < 0.03
+    for row in np.flatnonzero(slipped):
+        ratings[row] = rng.choice([x for x in range(1, 6) if abs(x - ratings[row]) >= 2])
+    expected = [slipped[ratings == stars].mean() for stars in range(1, 6)]
+    actual = disagreement(np.tile(shares, (5, 1)), np.arange(1, 6))
+    np.testing.assert_allclose(actual, expected, atol=0.015)

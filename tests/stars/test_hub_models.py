@@ -75,7 +75,7 @@ def test_it_rates_as_transformers_does(tmp_path, monkeypatch, family, native):
     model = revsum_jax.load(f"hub:{tmp_path}")
     assert model.run.model.compute.native_encoder == native
     actual = np.array([x["probabilities"] for x in model.predict(texts, titles)])[fitting]
-    rounded = model.run.arithmetic == "amx" or "bfloat16" in model.run.arithmetic
+    rounded = "amx" in model.run.arithmetic or "bfloat16" in model.run.arithmetic
     np.testing.assert_allclose(actual, expected, atol=2e-2 if rounded else 5e-4)
 
 
