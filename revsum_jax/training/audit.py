@@ -1,6 +1,5 @@
 """`revsum audit`: ranks a file's reviews by how far their stars disagree with their text."""
 
-import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
