@@ -18,7 +18,7 @@ FOLDER_REVISION = "sha256:"  # Starts the revision of a checkpoint that isn't fr
 
 
 class MissingFileError(UserError):
-    """The model is there, and has no such file."""
+    """The folder or the hub has no such file."""
 
 
 class UnreachableError(UserError):
@@ -31,7 +31,8 @@ def model_file(model: str, *names: str) -> Path:
     found = (folder / name for name in names) if folder.is_dir() else _from_hub(model, names)
     if path := next(filter(Path.is_file, found), None):
         return path
-    raise MissingFileError(f"{model} has no {' or '.join(names)}.")
+    doubt = "" if folder.is_dir() else ", or there is no such folder or Hugging Face model"
+    raise MissingFileError(f"{model} has no {' or '.join(names)}{doubt}.")
 
 
 def model_json(model: str, name: str) -> Any:
@@ -58,7 +59,7 @@ def _digest(path: Path, changed_at: int) -> str:
 def _from_hub(model: str, names: tuple[str, ...]) -> list[Path]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
-    from huggingface_hub.errors import EntryNotFoundError, RemoteEntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
     from huggingface_hub.utils import validate_repo_id
 
     try:
@@ -71,15 +72,20 @@ def _from_hub(model: str, names: tuple[str, ...]) -> list[Path]:
         return paths
     for name in (name for name in names if cached[name] is None):
         try:
-            with contextlib.suppress(RemoteEntryNotFoundError):
-                if name in WEIGHTS:
-                    _announce(model, name)
-                return [Path(hub.hf_hub_download(model, name))]
+            if name in WEIGHTS:
+                _announce(model, name)
+            return [Path(hub.hf_hub_download(model, name))]
         except Exception as error:  # The hub passes on whatever its HTTP library raises.
-            cause = "no connection" if isinstance(error, EntryNotFoundError) else str(error)
+            cause = (
+                (error.__cause__ or error) if isinstance(error, LocalEntryNotFoundError) else error
+            )
+            # A mirror's answer for a missing file has the status, and not the hub's error code.
+            if isinstance(cause, HfHubHTTPError) and cause.response.status_code == 404:
+                continue
+            first_line = str(cause).partition("\n")[0]
             raise UnreachableError(
                 f"{model} is not a folder, and its {name} can't be downloaded from Hugging Face "
-                f"({cause.splitlines()[0]}). A folder with its files needs no network: on a "
+                f"({first_line}). A folder with its files needs no network: on a "
                 f"connected machine, `hf download {model} --local-dir DIR` makes one."
             ) from error
     return []
@@ -89,7 +95,9 @@ def _announce(model: str, name: str) -> None:
     import huggingface_hub as hub
 
     size = hub.get_hf_file_metadata(hub.hf_hub_url(model, name)).size
-    card = hub.model_info(model).card_data
+    card = None
+    with contextlib.suppress(OSError):  # A mirror may serve files alone.
+        card = hub.model_info(model).card_data
     logger.warning(  # So that a notebook shows it too.
         "Downloading %s from Hugging Face into %s: %s, licence %s.",
         model,

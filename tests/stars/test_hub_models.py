@@ -138,9 +138,9 @@ class StandInHub(http.server.BaseHTTPRequestHandler):
         content = card if "/api/" in self.path else file.read_bytes() if file.is_file() else b""
         self.send_response(200 if content else 404)
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(content).hexdigest()}
-        headers |= {"Content-Length": len(content)} | (
-            {} if content else {"X-Error-Code": "EntryNotFound"}
-        )
+        headers["Content-Length"] = len(content)
+        if not content and file.name != "tokenizer.json":  # A mirror gives no such code.
+            headers["X-Error-Code"] = "EntryNotFound"
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
