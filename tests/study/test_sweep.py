@@ -108,7 +108,10 @@ def test_a_sweep_with_generated_summaries_from_start_to_use(tmp_path, capsys):
 
     assert "gives no ratings" in revsum("predict", summarizer["run"], few, status=1)
     assert "writes no summaries" in revsum("summarize", real["run"], few, status=1)
-    assert "no attention" in revsum("explain", real["run"], few, status=1)
+    [explained] = revsum("explain", real["run"], few, "--json")
+    pooled = explained["explanations"][0]
+    assert pooled["attention"] == []
+    assert [part["text"] for part in pooled["effects"]["review"]] == review.split()
 
 
 @pytest.mark.slow
