@@ -20,9 +20,11 @@ _EXTENSIONS = re.compile(r"(\.[a-z]+)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
 def default_workdir(file: str | None, config: Name | Config | None) -> Path:
-    stems = [_EXTENSIONS.sub("", PurePath(file).name)] if file else []
+    """Only a file's name is made plain, since it may be a glob."""
+    words = re.findall(r"[\w.-]+", _EXTENSIONS.sub("", PurePath(file or "").name))
+    stems = ["_".join(words).strip(".")]
     stems += [PurePath(config).stem] if isinstance(config, str | os.PathLike) else []
-    return Path("runs", "_".join(re.findall(r"[\w.-]+", " ".join(stems))).strip(".") or "reviews")
+    return Path("runs", "_".join(filter(None, stems)) or "reviews")
 
 
 def settle_config(

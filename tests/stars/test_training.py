@@ -223,6 +223,7 @@ def test_an_export_withholds_a_folder_that_is_named_like_a_hub_model(tmp_path, m
         ("Reviews 01.03.XLSX", "configs/marc.py", "Reviews_01.03_marc"),
         ("*.csv", None, "reviews"),
         (None, "music", "music"),
+        (None, "configs/lr=3e-4 (b).py", "lr=3e-4 (b)"),
     ],
 )
 def test_a_run_is_named_after_its_file_and_its_config(file, config, name):
