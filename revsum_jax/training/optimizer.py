@@ -9,6 +9,7 @@ import optax
 from revsum_jax.config import Config, OptimizerConfig, TrainConfig
 
 _EARLY_SHARE = 0.1  # Of the steps so far: the longest that the average looks back.
+_NOT_DECAYED = ("bias", "scale", "centre", "anchor")  # The last two are an adapter's constants.
 
 
 def total_steps(config: TrainConfig, steps_per_epoch: int) -> int:
@@ -42,7 +43,7 @@ def learning_rate_schedule(config: OptimizerConfig, steps_per_epoch: int) -> opt
 
 def build_optimizer(config: OptimizerConfig, steps_per_epoch: int) -> optax.GradientTransformation:
     def is_decayed(params: optax.Params) -> optax.Params:
-        return jax.tree.map_with_path(lambda path, _: path[-1].key not in ("bias", "scale"), params)
+        return jax.tree.map_with_path(lambda path, _: path[-1].key not in _NOT_DECAYED, params)
 
     limit = config.max_gradient_norm
     adam = optax.chain(

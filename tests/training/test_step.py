@@ -10,6 +10,7 @@ from revsum_jax.corpus.arrays import encode_split
 from revsum_jax.corpus.plan import Shapes
 from revsum_jax.errors import UserError
 from revsum_jax.kernels.compute import compute_for
+from revsum_jax.layers.adapter import blank_adapter
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.reading.records import Review
 from revsum_jax.training.optimizer import build_optimizer, learning_rate_schedule
@@ -184,6 +185,13 @@ def test_weight_decay_spares_biases_and_scales():
     assert jax.tree.map(float, updates["layer"]) == pytest.approx(
         {"kernel": -0.1, "bias": 0, "scale": 0}
     )
+
+
+def test_weight_decay_moves_nothing_of_an_adapter_but_its_kernel():
+    optimizer = build_optimizer(OptimizerConfig(learning_rate=0.1, weight_decay=0.5), 10)
+    params = jax.tree.map(np.ones_like, blank_adapter(6))
+    updates, _ = optimizer.update(blank_adapter(6), optimizer.init(params), params)
+    assert [name for name, update in updates.items() if update.any()] == ["kernel"]
 
 
 @pytest.mark.parametrize(
