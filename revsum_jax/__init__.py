@@ -113,7 +113,7 @@ def load(
         run: The folder that `revsum train` wrote, local or `gs://`. Or `hub:stars`, or
             `hub:OWNER/NAME`, which are downloaded on first use.
         batch_size: Reviews per device call; by default the run's batch size, up to 256. A
-            transformer's default goes by the texts' lengths.
+            transformer's is 64 on the CPU kernels, and otherwise goes by the texts' lengths.
         summarizer: A run that writes the summaries that are missing.
         replace_summaries: Whether it writes all of them.
     """

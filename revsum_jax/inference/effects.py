@@ -25,7 +25,7 @@ def effects(predictor: Predictor, record: Review, unit: Unit | None = None) -> d
     cut = str.split if unit == "word" else split_sentences
     parts = {"summary": cut(record.summary), "review": cut(record.review)}
     limits: dict[str, Callable[[list[int]], list[int]]] = {
-        "summary": lambda tokens: tokens[: vocabulary.summary_limit],
+        "summary": vocabulary.summary_read,
         "review": vocabulary.part_read,
     }
     # The others stay out, or a removal would bring text in from past the limit.

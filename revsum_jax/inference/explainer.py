@@ -47,7 +47,7 @@ class Explainer:
 
         vocabulary = self._run.vocabulary
         review = self._words(record.review or record.summary, vocabulary.part_read)
-        summary = self._words(record.summary, lambda tokens: tokens[: vocabulary.summary_limit])
+        summary = self._words(record.summary, vocabulary.summary_read)
         joint = _Words(review.words + summary.words, np.append(review.tokens, summary.tokens))
         texts = {"review": review, "summary": summary, "joint": joint}
         return [

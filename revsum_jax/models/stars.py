@@ -61,9 +61,8 @@ class StarClassifier(Pretrained, Classifier):
 
 def _without_middle(text: Tokens, limit: int) -> Tokens:
     """A review within the limit can pass it once its summary is added."""
-    places = jnp.arange(
-        jax.core.min_dim(limit, text.ids.shape[1])
-    )  # An export's width is symbolic.
+    # An export's width is symbolic, which `min` can't compare.
+    places = jnp.arange(jax.core.min_dim(limit, text.ids.shape[1]))
     excess = jnp.maximum(text.lengths - limit, 0)
     places = jnp.where(places < limit // 2, places, places + excess[:, None])
     return Tokens(jnp.take_along_axis(text.ids, places, axis=1), text.lengths - excess)

@@ -60,7 +60,10 @@ class Vocabulary:
         return self.cut(bodies, summaries)
 
     def cut(self, bodies: TokenLists, summaries: TokenLists) -> tuple[TokenLists, TokenLists]:
-        return list(map(self.part_read, bodies)), [ids[: self.summary_limit] for ids in summaries]
+        return list(map(self.part_read, bodies)), list(map(self.summary_read, summaries))
+
+    def summary_read(self, tokens: list[Item]) -> list[Item]:
+        return tokens[: self.summary_limit]
 
     def part_read(self, tokens: list[Item]) -> list[Item]:
         """What the model reads of a review, given anything that has an item for each token."""

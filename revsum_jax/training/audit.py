@@ -29,8 +29,10 @@ from revsum_jax.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = ("row", "line", "given_rating", "rating", "expected_rating", "disagreement")
-_TEXTS = ("summary", "review")
+_COLUMNS = (
+    *("row", "line", "given_rating", "rating", "expected_rating", "disagreement"),
+    *("summary", "review"),
+)
 _FAR = 2  # A slip is off by so many stars or more. People differ by one about the same text.
 _SLIP_SHARE = 0.03  # Of all ratings. The ranking is the same for any share.
 
@@ -44,7 +46,7 @@ def audit(path: str, overrides: Mapping[str, Any], keep: Sequence[str]) -> Itera
     reviews = list(skipped.sift(every))
     skipped.check(path)
     rows = [row for row in every if not row.problem]
-    kept = list(kept_columns(rows, keep, (*_COLUMNS, *_TEXTS, "file")))
+    kept = list(kept_columns(rows, keep, (*_COLUMNS, "file")))
 
     check_start(config)
     assert config.train.start_from
@@ -105,6 +107,4 @@ def _line(row: Row, review: Review, prediction: metrics.Prediction, doubt: float
         review.summary,
         review.review,
     )
-    return dict(zip(_COLUMNS + _TEXTS, values, strict=True)) | (
-        {"file": row.shard} if row.shard else {}
-    )
+    return dict(zip(_COLUMNS, values, strict=True)) | ({"file": row.shard} if row.shard else {})

@@ -2,7 +2,6 @@
 
 import math
 
-import jax
 import numpy as np
 
 from revsum_jax.batch import STARS
@@ -12,7 +11,6 @@ from revsum_jax.corpus.plan import Shapes, TrainingPlan
 from revsum_jax.layers import Tree
 from revsum_jax.scoring.calibration import fit_temperature, with_temperature
 from revsum_jax.system.progress import progress
-from revsum_jax.training.step import TrainState
 from revsum_jax.training.trainer import Trainer
 
 FOLDS = 10
@@ -43,9 +41,7 @@ def out_of_fold(
     for fold in progress(each_fold(folds), "Cross-validating", "folds"):
         others = take_rows(split, np.flatnonzero((folds != fold) & learnable))
         plan = TrainingPlan(others, shapes, seed=fold, bucket_run=steps)
-        trees = trainer.initial_trees(jax.device_get(start))
-        state = trainer.parallel.replicate(TrainState(np.array(0, np.int32), **trees))
-        dispatches = plan.dispatches(range(steps))
+        state, dispatches = trainer.initial_state(start), plan.dispatches(range(steps))
         for taken, batches in device_feed(others, dispatches, trainer.parallel.stacked):
             state, totals = trainer.steps(state, batches, len(taken))
             totals.loss.block_until_ready()  # A queue of collectives can deadlock a CPU's devices.

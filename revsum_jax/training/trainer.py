@@ -68,8 +68,8 @@ class Trainer:
         opt_state = jax.jit(self._optimizer.init)(params)
         return jax.device_get({"params": params, "opt_state": opt_state})
 
-    def initial_state(self) -> TrainState:
-        trees = self.initial_trees(self.fresh_params())
+    def initial_state(self, params: Tree | None = None) -> TrainState:
+        trees = self.initial_trees(params or self.fresh_params())
         return self.parallel.replicate(TrainState(np.array(0, np.int32), **trees))
 
     def steps(self, state: TrainState, batches: Batch, count: int) -> tuple[TrainState, Totals]:
