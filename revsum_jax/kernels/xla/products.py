@@ -1,17 +1,28 @@
-"""Matrix products over all of a batch's tokens, summed in float32."""
+"""Matrix products, summed in float32 and as exact as their operands' type."""
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+
+def precision_of(dtype: DTypeLike) -> str:
+    """Left to themselves, a TPU rounds float32 operands to bfloat16, and a GPU to TF32."""
+    return "highest" if dtype == jnp.float32 else "default"
 
 
 def as_matrix(array: jax.Array) -> jax.Array:
     return array.reshape(-1, array.shape[-1])
 
 
+def product_of_each(left: jax.Array, right: jax.Array) -> jax.Array:
+    """`left @ right`, for two matrices or two stacks of them."""
+    precision = precision_of(left.dtype)
+    return jnp.matmul(left, right, precision=precision, preferred_element_type=jnp.float32)
+
+
 def product(left: jax.Array, right: jax.Array) -> jax.Array:
-    """`left @ right` as one two-dimensional product."""
-    result = jnp.dot(as_matrix(left), right, preferred_element_type=jnp.float32)
-    return result.reshape(*left.shape[:-1], -1)
+    """`left @ right` as one two-dimensional product over all of a batch's tokens."""
+    return product_of_each(as_matrix(left), right).reshape(*left.shape[:-1], -1)
 
 
 def affine_gradients(inputs: jax.Array, d_outputs: jax.Array) -> tuple[jax.Array, jax.Array]:

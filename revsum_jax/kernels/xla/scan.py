@@ -1,6 +1,7 @@
 """The LSTM as an XLA scan, for every platform.
 
-Only the recurrent product is inside the time loops. The input projection and the weights'
+An accelerator pays for every launch, so one loop advances both directions, the second over the
+reversed tokens, and only the recurrent product is inside it. The input projection and the weights'
 gradients are products over many tokens at once, which is why the backward pass is written out:
 autodiff would accumulate those gradients step by step, and would do so in float32 products.
 """
@@ -13,84 +14,101 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels.cell import Gates, activate, cell_gradients, next_state
+from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
 from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
-from revsum_jax.kernels.xla.products import affine_gradients, product
+from revsum_jax.kernels.xla.products import affine_gradients, product, product_of_each
 
 Arrays = tuple[jax.Array, ...]
 
 
 class _Saved(NamedTuple):
-    """What the forward pass of one direction keeps for the backward pass."""
+    """What the forward pass keeps for the backward pass, in the order that the loop took it."""
 
-    inputs: jax.Array  # dtype[time, batch, features]
-    real: jax.Array  # bool[time, batch, 1]
-    input_weights: jax.Array  # dtype[features, 4 * hidden]
-    recurrent_weights: jax.Array  # dtype[hidden, 4 * hidden]
-    gates: jax.Array  # dtype[time, batch, 4 * hidden]
-    previous_hidden: jax.Array  # dtype[time, batch, hidden]
-    previous_cell: jax.Array  # float32[time, batch, hidden]
+    inputs: Arrays  # Two of dtype[time, batch, features]
+    real: jax.Array  # bool[time, 2, batch, 1]
+    input_weights: jax.Array  # dtype[2, features, 4 * hidden]
+    recurrent_weights: jax.Array  # dtype[2, hidden, 4 * hidden]
+    hidden: jax.Array  # float32[time, 2, batch, hidden]
+    gates: jax.Array  # dtype[time, 2, batch, 4 * hidden]
+    previous_cell: jax.Array  # float32[time, 2, batch, hidden]
 
 
-def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:
-    """See `BiLSTMFunction`."""
+def bilstm(
+    inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike, unroll: int = 1
+) -> States:
+    """See `BiLSTMFunction`. An iteration of the loop takes `unroll` tokens."""
     time, batch, features = inputs.shape
     chex.assert_shape(lengths, (batch,))
     chex.assert_shape(weights.input, (2, features, None))
-    real = (jnp.arange(time)[:, None] < lengths)[..., None]
-    tokens = jnp.where(real, as_array(inputs), 0)
-    forward_weights, backward_weights = zip(*weights, strict=True)
-    forward = _lstm(False, dtype, tokens, real, forward_weights)
-    backward = _lstm(True, dtype, tokens, real, backward_weights)
-    return jnp.concatenate([forward, backward], axis=-1)
+    # Leftover tokens would be compiled apart, and joined on by copying all the others.
+    tokens = jnp.pad(as_array(inputs), ((0, -time % unroll), (0, 0), (0, 0)))
+    real = (jnp.arange(tokens.shape[0])[:, None] < lengths)[..., None]
+    return _bilstm(dtype, unroll, jnp.where(real, tokens, 0), real, weights)[:time]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _lstm(
-    reverse: bool, dtype: DTypeLike, inputs: jax.Array, real: jax.Array, weights: Arrays
+def _bilstm(
+    dtype: DTypeLike, unroll: int, tokens: jax.Array, real: jax.Array, weights: LSTMWeights
 ) -> jax.Array:
-    return _lstm_forward(reverse, dtype, inputs, real, weights)[0]
+    return _forward(dtype, unroll, tokens, real, weights)[0]
 
 
-def _lstm_forward(
-    reverse: bool, dtype: DTypeLike, inputs: jax.Array, real: jax.Array, weights: Arrays
+def _forward(
+    dtype: DTypeLike, unroll: int, tokens: jax.Array, real: jax.Array, weights: LSTMWeights
 ) -> tuple[jax.Array, _Saved]:
-    inputs, input_weights, recurrent_weights = (x.astype(dtype) for x in (inputs, *weights[:2]))
-    bias = weights[2]
+    tokens, input_weights, recurrent_weights = (x.astype(dtype) for x in (tokens, *weights[:2]))
+    inputs, real = (tokens, tokens[::-1]), _stacked(real, real)
 
     def step(state: Arrays, token: Arrays) -> tuple[Arrays, Arrays]:
         previous_hidden, previous_cell = state
-        projected, is_real = token
-        gates = activate(projected + bias + product(previous_hidden, recurrent_weights))
+        *projected, is_real = token
+        # Unlike a stack, a choice fuses with the cell into one GPU kernel.
+        sums = jnp.where(jnp.arange(2)[:, None, None] == 0, *projected) + weights.bias[:, None]
+        sums += product_of_each(previous_hidden, recurrent_weights)
+        gates = activate_each(Gates(*jnp.split(sums, 4, axis=-1)))
         hidden, cell = next_state(gates, previous_cell, is_real)
         stored_gates = jnp.concatenate(gates, axis=-1).astype(dtype)
-        return (hidden.astype(dtype), cell), (hidden, stored_gates, *state)
+        return (hidden.astype(dtype), cell), (hidden, stored_gates, previous_cell)
 
-    zeros = jnp.zeros((real.shape[1], len(recurrent_weights)))
+    zeros = jnp.zeros((2, tokens.shape[1], recurrent_weights.shape[1]))
     start: Arrays = (zeros.astype(dtype), zeros)
-    tokens: Arrays = (product(inputs, input_weights), real)
-    outputs, *by_token = jax.lax.scan(step, start, tokens, reverse=reverse)[1]
-    return outputs, _Saved(inputs, real, input_weights, recurrent_weights, *by_token)
+    by_token: Arrays = (*map(product, inputs, input_weights), real)
+    hidden, *kept = jax.lax.scan(step, start, by_token, unroll=unroll)[1]
+    outputs = jnp.concatenate([hidden[:, 0], hidden[::-1, 1]], axis=-1)
+    return outputs, _Saved(inputs, real, input_weights, recurrent_weights, hidden, *kept)
 
 
-def _lstm_backward(
-    reverse: bool, dtype: DTypeLike, saved: _Saved, d_outputs: jax.Array
-) -> tuple[jax.Array, None, Arrays]:
-    def step(carry: Arrays, token: Arrays) -> tuple[Arrays, jax.Array]:
+def _backward(
+    dtype: DTypeLike, unroll: int, saved: _Saved, d_outputs: jax.Array
+) -> tuple[jax.Array, None, LSTMWeights]:
+    transposed = saved.recurrent_weights.mT
+
+    def step(carry: Arrays, token: Arrays) -> tuple[Arrays, Arrays]:
         d_hidden, d_cell = carry
         stored_gates, d_output, previous_cell, is_real = token
         gates = Gates(*jnp.split(stored_gates.astype(jnp.float32), 4, axis=-1))
         parts, d_cell = cell_gradients(gates, previous_cell, is_real, d_hidden + d_output, d_cell)
         d_gates = jnp.concatenate(parts, axis=-1).astype(dtype)
-        return (product(d_gates, saved.recurrent_weights.T), d_cell), d_gates
+        return (product_of_each(d_gates, transposed), d_cell), tuple(d_gates)
 
+    d_outputs = _stacked(*jnp.split(d_outputs, 2, axis=-1))
     start: Arrays = (jnp.zeros_like(d_outputs[0]),) * 2
-    tokens: Arrays = (saved.gates, d_outputs, saved.previous_cell, saved.real)
-    d_gates = jax.lax.scan(step, start, tokens, reverse=not reverse)[1]
+    by_token: Arrays = (saved.gates, d_outputs, saved.previous_cell, saved.real)
+    d_gates = jax.lax.scan(step, start, by_token, reverse=True, unroll=unroll)[1]
 
-    d_input_weights, _ = affine_gradients(saved.inputs, d_gates)
-    d_weights = (d_input_weights, *affine_gradients(saved.previous_hidden, d_gates))
-    return product(d_gates, saved.input_weights.T), None, d_weights
+    def d_weights(direction: int) -> LSTMWeights:
+        previous = jnp.pad(saved.hidden[:-1, direction].astype(dtype), ((1, 0), (0, 0), (0, 0)))
+        d_input, _ = affine_gradients(saved.inputs[direction], d_gates[direction])
+        return LSTMWeights(d_input, *affine_gradients(previous, d_gates[direction]))
+
+    d_onward, d_reversed = map(product, d_gates, saved.input_weights.mT)
+    both = jax.tree.map(lambda *each: jnp.stack(each), d_weights(0), d_weights(1))
+    return d_onward + d_reversed[::-1], None, both
 
 
-_lstm.defvjp(_lstm_forward, _lstm_backward)
+_bilstm.defvjp(_forward, _backward)
+
+
+def _stacked(onward: jax.Array, backward: jax.Array) -> jax.Array:
+    """Two of [time, ...] as [time, 2, ...], in the order that the loop takes them."""
+    return jnp.stack([onward, backward[::-1]], axis=1)
