@@ -12,6 +12,7 @@ import pytest
 from jax.extend.core import subjaxprs
 
 from revsum_jax.kernels.check import random_problem
+from revsum_jax.kernels.gpu import lstm as fused_gpu
 from revsum_jax.kernels.tpu import lstm as fused_tpu
 from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import ROOT, user_environment
@@ -43,6 +44,37 @@ def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
         registers = re.search(r"Used (\d+) registers", assembled.read_text())[1]
         print(f"{kernel}, {hidden} units: {shared / 2**10:.0f} KiB, {registers} registers")
         assert 2**16 < shared < H100_SHARED_BYTES - 2**10  # The rest is for barriers.
+
+
+@pytest.mark.skipif(jax.__version_info__ < (0, 12, 1), reason="No check of coalescing in this JAX.")
+@pytest.mark.parametrize("transfer", ["store_untiled", "load_untiled"], ids=["written", "read"])
+def test_the_gpu_kernels_save_for_the_backward_pass_in_whole_sectors(monkeypatch, transfer):
+    """JAX refuses an optimized transfer in which a warp touches only part of a 32-byte sector."""
+    from jax.experimental.mosaic import gpu as mosaic
+
+    unchecked, checked_bytes = getattr(mosaic.FragmentedArray, transfer), []
+
+    def checked(*operands, **options):
+        *stored, memory = operands
+        if (stored[0].layout if stored else options["layout"]) == mosaic.WGMMA_LAYOUT:
+            options["optimized"] = True
+            checked_bytes.append(
+                math.prod(memory.type.shape) * mosaic.bytewidth(memory.type.element_type)
+            )
+        return unchecked(*operands, **options)
+
+    monkeypatch.setattr(mosaic.FragmentedArray, transfer, checked)
+    loop, lengths = fused_gpu.time_loop(16, 128), jnp.ones(16, jnp.int32)
+    projected, recurrent = (jnp.ones(s, jnp.bfloat16) for s in [(1, 16, 1024), (2, 128, 512)])
+    launch = jax.jit(lambda: loop.forward(projected, lengths, recurrent, save=True))
+    states, saved = launch.eval_shape()
+    if transfer == "store_untiled":
+        traced = launch.trace()
+    else:
+        traced = jax.jit(loop.backward).trace(states, lengths, recurrent, saved)
+    traced.lower(lowering_platforms=("cuda",))
+    blocks = 4  # Two for each direction.
+    assert blocks * sum(checked_bytes) == sum(array.size * array.dtype.itemsize for array in saved)
 
 
 def equations_in(jaxpr):

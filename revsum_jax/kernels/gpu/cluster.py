@@ -20,6 +20,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from revsum_jax.kernels.fused import Ref
 
 UNITS = 64
+_STRIP = 8  # How many reviews a warp's registers span in one load or store.
 _RESIDENT_CHUNKS = 4  # Of 32 KB each. Any more are streamed through these slots from L2.
 _SWIZZLED = (plgpu.TilingTransform((8, 64)), plgpu.SwizzleTransform(128))
 
@@ -89,7 +90,7 @@ class Block:
         return _zeros(self.shape)
 
     def lengths(self, lengths: Ref) -> jax.Array:
-        own = read(lengths.at[self._reviews], plgpu.Layout.WGMMA.reduce(0))
+        own = _read(lengths.at[self._reviews], plgpu.Layout.WGMMA.reduce(0))
         return plgpu.layout_cast(jax.lax.broadcast_in_dim(own, self.shape, [1]), plgpu.Layout.WGMMA)
 
     def private(self, array: Ref, time: jax.Array) -> Ref:
@@ -98,8 +99,8 @@ class Block:
 
     def load(self, array: Ref, time: jax.Array) -> list[jax.Array]:
         """Its units of each part of [time, batch, 2 * parts * hidden]. See `widened`."""
-        layout = plgpu.Layout.WGMMA_TRANSPOSED
-        return [read(part.transpose((1, 0)), layout) for part in self._parts(array, time)]
+        layout = plgpu.Layout.WGMMA_TRANSPOSED  # A warp reads each sector in two halves.
+        return [_read(part.transpose((1, 0)), layout) for part in self._parts(array, time)]
 
     def start(self) -> None:
         for slot in range(self._slots):
@@ -174,22 +175,30 @@ class Block:
             plgpu.barrier_wait(self._scratch.weights_ready.at[slot])
 
 
-def read(array: Ref, layout: Any = plgpu.Layout.WGMMA) -> jax.Array:
-    """From global memory straight into registers."""
-    return plgpu.load(array, layout=layout, optimized=False)  # type: ignore[call-arg, unused-ignore]
+def strips_shape(rows: int) -> tuple[int, int, int]:
+    """[UNITS, rows] as it is saved: in strips, so that a warp's access covers whole sectors."""
+    return rows // _STRIP, UNITS, _STRIP
 
 
-def write(array: Ref, value: jax.Array) -> None:
-    """From registers straight into global memory."""
-    if store := getattr(plgpu, "store", None):
-        store(array, value, optimized=False)  # Newer JAX refuses a plain store of part of a sector.
-    else:
-        array[...] = value
+def write_strips(strips: Ref, value: jax.Array) -> None:
+    """From registers straight into global memory. Newer JAX refuses this unless it coalesces."""
+    for index in range(strips.shape[0]):
+        strips[index] = value[:, index * _STRIP : (index + 1) * _STRIP]
+
+
+def read_strips(strips: Ref) -> jax.Array:
+    """What `write_strips` wrote, by the same accesses."""
+    return jnp.concatenate([_read(strips.at[index]) for index in range(strips.shape[0])], axis=1)
 
 
 def widened(loaded: jax.Array) -> jax.Array:
     """Apart from `Block.load`, since this waits for the memory and the product needn't."""
     return plgpu.layout_cast(loaded, plgpu.Layout.WGMMA).astype(jnp.float32)
+
+
+def _read(array: Ref, layout: Any = plgpu.Layout.WGMMA) -> jax.Array:
+    """From global memory straight into registers, which JAX 0.11.2 does only unoptimized."""
+    return plgpu.load(array, layout=layout, optimized=False)  # type: ignore[call-arg, unused-ignore]
 
 
 def _zeros(shape: Sequence[int]) -> jax.Array:

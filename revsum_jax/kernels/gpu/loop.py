@@ -8,7 +8,16 @@ import jax.numpy as jnp
 
 from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
 from revsum_jax.kernels.fused import Ref
-from revsum_jax.kernels.gpu.cluster import UNITS, Block, in_chunks, launch, read, widened, write
+from revsum_jax.kernels.gpu.cluster import (
+    UNITS,
+    Block,
+    in_chunks,
+    launch,
+    read_strips,
+    strips_shape,
+    widened,
+    write_strips,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,8 +36,8 @@ class GpuLoop:
         if save:
             private = (time, 2, batch // self.rows, hidden // UNITS)
             outputs += [
-                jax.ShapeDtypeStruct((*private, 4, UNITS, self.rows), jnp.bfloat16),
-                jax.ShapeDtypeStruct((*private, UNITS, self.rows), jnp.float32),
+                jax.ShapeDtypeStruct((*private, 4, *strips_shape(self.rows)), jnp.bfloat16),
+                jax.ShapeDtypeStruct((*private, *strips_shape(self.rows)), jnp.float32),
             ]
         states, *saved = launch(lstm_forward, outputs, self.rows, weights, projected, lengths)
         return states, saved
@@ -58,8 +67,8 @@ def lstm_forward(weights: Ref, projected: Ref, lengths: Ref, states: Ref, *rest:
         if saved:  # Last, while the cluster's states are on their way.
             saved_gates, saved_cell = (block.private(array, time) for array in saved)
             for index, gate in enumerate(gates):
-                write(saved_gates.at[index], gate.astype(jnp.bfloat16))
-            write(saved_cell, previous_cell)
+                write_strips(saved_gates.at[index], gate.astype(jnp.bfloat16))
+            write_strips(saved_cell, previous_cell)
         return cell
 
     block.start()
@@ -82,8 +91,8 @@ def lstm_backward(
     def retreat(step: jax.Array, d_cell: jax.Array) -> jax.Array:
         time = jnp.where(block.direction == 0, steps - 1 - step, step)
         [d_output] = block.load(d_states, time)
-        stored = [read(block.private(saved_gates, time).at[index]) for index in range(4)]
-        previous_cell = read(block.private(saved_cell, time))
+        stored = [read_strips(block.private(saved_gates, time).at[index]) for index in range(4)]
+        previous_cell = read_strips(block.private(saved_cell, time))
         d_hidden = block.multiply(step) + widened(d_output)
         gates = Gates(*(gate.astype(jnp.float32) for gate in stored))
         d_gates, d_cell = cell_gradients(gates, previous_cell, time < ends, d_hidden, d_cell)
