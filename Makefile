@@ -70,7 +70,11 @@ wheels:
 	$(PYTHON) -m pip download --quiet --dest wheels --only-binary :all: -c requirements.txt \
 		--python-version $(HOST_PYTHON) --platform manylinux2014_x86_64 jaxtyping pydantic
 
-# Needs uv. The pins carry markers for every supported Python and platform.
+# Needs uv. The pins carry markers for every supported Python and platform. They hold no plug-in,
+# but JAX is pinned to a release whose plug-ins are out.
+PLUGINS ?= cuda cuda12 tpu
+RESOLVE := uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade --quiet
 pins:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade \
-		--no-annotate --custom-compile-command "make pins" --quiet -o requirements.txt
+	$(RESOLVE) $(PLUGINS:%=--extra %) -o build/with-plugins.txt
+	$(RESOLVE) -c build/with-plugins.txt --no-annotate --custom-compile-command "make pins" \
+		-o requirements.txt

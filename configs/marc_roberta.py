@@ -7,6 +7,5 @@ def get_config() -> Config:
     settings = {
         "model.pretrained": "FacebookAI/roberta-base",
         "optimizer.learning_rate": 3e-5,
-        "train.checkpoint_every": 1200,
     }
     return load_config("marc_minilm", settings)

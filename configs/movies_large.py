@@ -15,5 +15,5 @@ def get_config() -> Config:
             max_gradient_norm=1.0,
         ),
         # An epoch has only 414 steps, so runs of one bucket are kept short.
-        train=TrainConfig(batch_size=4096, bucket_run=2, eval_every=200, checkpoint_every=200),
+        train=TrainConfig(batch_size=4096, bucket_run=2),
     )

@@ -22,8 +22,10 @@ if [[ ! -f launch/train.py ]]; then
 fi
 
 # Every task must see all of its node's GPUs: JAX takes the one at the task's local rank.
+# From Slurm 22.05 to early 23.11, srun doesn't take --cpus-per-task from the job.
 status=0
-srun --gpu-bind=none "${PYTHON:-.venv/bin/python}" launch/train.py \
+srun --gpu-bind=none ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} \
+  "${PYTHON:-.venv/bin/python}" launch/train.py \
   --config.cluster.kind=slurm --config.runtime.platform=gpu "$@" || status=$?
 
 # The tasks saved on the SIGTERM that --signal sends them before the time limit. scancel and

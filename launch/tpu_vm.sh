@@ -8,9 +8,11 @@ Runs revsum-jax on a Cloud TPU VM or slice.
   launch/tpu_vm.sh COMMAND [OPTIONS] [-- TRAINING ARGUMENTS]
 
 Commands
-  create   Create the TPU
+  start    check, create, setup and run
+  check    Check the account, the TPU's type and any training arguments, at no cost
+  create   check, and create the TPU
   setup    Copy this checkout to every worker, and install Python and the pinned packages
-  run      Start `launch/train.py TRAINING ARGUMENTS` on every worker, and return
+  run      Self-test the workers, start `launch/train.py TRAINING ARGUMENTS` on each, and return
   logs     Show the end of every worker's log
   stop     Have the job save and exit
   resume   Repeat the last `run`, first replacing the TPU if it was preempted or is gone
@@ -57,8 +59,10 @@ while (($#)); do
   esac
   shift
 done
-[[ $action =~ ^(create|setup|run|logs|stop|resume|delete)$ ]] || { usage >&2 && exit 2; }
-[[ $action == run || $# == 0 ]] || fail "Only run takes training arguments."
+[[ $action =~ ^(start|check|create|setup|run|logs|stop|resume|delete)$ ]] || { usage >&2 && exit 2; }
+[[ $action =~ ^(start|check|create|run)$ || $# == 0 ]] || fail "$action takes no training arguments."
+[[ ! $action =~ ^(start|run)$ || $# != 0 ]] ||
+  fail "Give the training arguments, as in: $action -- --config movies --workdir gs://B/R"
 [[ $name =~ ^[a-z][a-z0-9-]*$ ]] || fail "A TPU's name takes a-z, 0-9 and -, unlike '$name'."
 [[ $zone =~ ^[a-z0-9-]+$ ]] || fail "Name a zone, as in --zone us-west4-a."
 [[ -n $dry_run ]] || command -v gcloud >/dev/null || fail "gcloud is not installed."
@@ -66,6 +70,19 @@ done
 # Kept here, since a preempted TPU takes its disks with it.
 last_run=${XDG_STATE_HOME:-$HOME/.local/state}/revsum-jax/tpu/$zone/$name
 checkout=revsum-jax # On the workers, in the home folder.
+python=${PYTHON:-$root/.venv/bin/python}
+key=$HOME/.ssh/google_compute_engine # gcloud's own.
+scratch=$(mktemp -d) own_agent='' billed=''
+
+on_exit() {
+  local status=$?
+  rm -rf "$scratch"
+  [[ -z $own_agent ]] || kill "$own_agent"
+  if ((status)) && [[ -n $billed && -z $dry_run ]]; then
+    echo "$name exists and is billed until: $0 delete --name $name --zone $zone" >&2
+  fi
+}
+trap on_exit EXIT
 
 # quoted WORD...: one line that any POSIX shell splits into those words again.
 quoted() {
@@ -77,9 +94,34 @@ quoted() {
   printf '%s\n' "${line# }"
 }
 
-tpu_vm() {
-  set -- gcloud compute tpus tpu-vm "$@" --zone="$zone" ${project:+"--project=$project"}
+cloud() {
+  set -- gcloud "$@" ${project:+"--project=$project"}
   if [[ -n $dry_run ]]; then quoted "$@"; else "$@"; fi
+}
+
+tpu_vm() {
+  cloud compute tpus tpu-vm "$@" --zone="$zone"
+}
+
+# require ADVICE COMMAND...: the command's own error comes first.
+require() {
+  if [[ -n $dry_run ]]; then "${@:2}"; else "${@:2}" >/dev/null || fail "$1"; fi
+}
+
+# gcloud copies to several workers at once only if ssh-agent holds its key.
+load_key() {
+  [[ -z $dry_run ]] || return 0
+  if [[ ! -f $key ]]; then
+    (umask 077 && mkdir -p "$(dirname "$key")")
+    ssh-keygen -t rsa -f "$key" || fail "Could not make the SSH key $key."
+  fi
+  local status=0
+  ssh-add -l >/dev/null 2>&1 || status=$?
+  if ((status == 2)); then # There is no agent.
+    eval "$(ssh-agent -s)" >/dev/null
+    own_agent=${SSH_AGENT_PID:?}
+  fi
+  ssh-add -T "$key.pub" 2>/dev/null || ssh-add "$key" || fail "Could not add $key to ssh-agent."
 }
 
 on_workers() {
@@ -98,16 +140,37 @@ choose_version() {
   esac
 }
 
-create() {
+check() {
   choose_version
+  if (($#)); then check_training "$@"; fi
+  require "Log in with: gcloud auth login" cloud auth print-access-token
+  require "The project can't have a $type in $zone. Is tpu.googleapis.com enabled?" \
+    tpu_vm accelerator-types describe "$type"
+  require "$zone has no image $version. Name one with --version." tpu_vm versions describe "$version"
+  load_key
+}
+
+check_training() {
+  if [[ ! -x $python ]]; then
+    echo "Warning: the training arguments are unchecked, since \`make install\` hasn't run." >&2
+    return
+  fi
+  local place
+  JAX_PLATFORMS=cpu "$python" "$root/launch/tpu_check.py" "$type" "$@" >"$scratch/places" || exit 2
+  while IFS= read -r place; do
+    require "The job needs $place." cloud storage ls "$place" </dev/null
+  done <"$scratch/places"
+}
+
+create() {
   local options=(--accelerator-type="$type" --version="$version")
   [[ $spot == 0 ]] || options+=(--spot)
   tpu_vm create "$name" "${options[@]}"
+  billed=1
 }
 
 setup() {
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
+  load_key
   local archive=$checkout.tar.gz
   tar -czf "$scratch/$archive" -C "$root" --exclude=__pycache__ \
     revsum_jax configs launch CMakeLists.txt pyproject.toml requirements.txt README.md LICENSE
@@ -117,9 +180,13 @@ setup() {
 }
 
 run() {
-  (($#)) || fail "Give the training arguments, as in: run -- --config movies --workdir gs://B/R"
   [[ " $* " =~ \ --workdir[\ =]gs:// ]] ||
     echo "Warning: without --workdir gs://..., workers share no folder, and the run ends with the TPU." >&2
+  on_workers self-test "$@" || {
+    echo "The self-test didn't pass, so no job was started." >&2
+    billed=1
+    exit 1
+  }
   on_workers start "$@"
   if [[ -z $dry_run ]]; then
     mkdir -p "$(dirname "$last_run")"
@@ -141,7 +208,7 @@ resume() {
   case $state in
     READY) ;;
     PREEMPTED | TERMINATED | '')
-      choose_version # Before anything is deleted.
+      check "${arguments[@]}" # Before anything is deleted.
       [[ -z $state ]] || tpu_vm delete "$name" --quiet
       create
       setup ;;
@@ -151,7 +218,9 @@ resume() {
 }
 
 case $action in
-  create) create ;;
+  start) check "$@"; create; setup; run "$@" ;;
+  check) check "$@"; echo "Nothing wrong was found." >&2 ;;
+  create) check "$@"; create ;;
   setup) setup ;;
   run) run "$@" ;;
   logs) on_workers logs ${follow:+--follow} ;;

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# The half of tpu_vm.sh that runs on each worker: install, start ARGUMENTS..., logs or stop.
+# The half of tpu_vm.sh that runs on each worker: install, self-test, start, logs or stop.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # A running job holds this lock, by inheriting the descriptor.
 exec 9>job.lock
+
+train=(.venv/bin/python launch/train.py --config.cluster.kind=tpu_vm --config.runtime.platform=tpu)
 
 refuse_if_running() {
   flock --nonblock 9 || { echo "A job is running on $(hostname). Stop it first." >&2 && exit 1; }
@@ -18,14 +20,16 @@ case ${1:-} in
     [[ -x .venv/bin/python ]] || .tools/bin/uv venv --quiet --python 3.12 .venv
     .tools/bin/uv pip install --quiet --python .venv --constraint requirements.txt --editable '.[tpu]'
     ;;
+  self-test)
+    refuse_if_running
+    timeout --kill-after=10 600 "${train[@]}" "${@:2}" --self-test </dev/null
+    ;;
   start)
     refuse_if_running
     # In a session of its own, with no stream left open, it outlives the SSH connection.
     # shellcheck disable=SC2016
     setsid nohup bash -c '"$@" & echo $! >job.pid; wait $!; echo "The job exited with status $?."' \
-      job .venv/bin/python launch/train.py \
-      --config.cluster.kind=tpu_vm --config.runtime.platform=tpu "${@:2}" \
-      </dev/null >>job.log 2>&1 &
+      job "${train[@]}" "${@:2}" </dev/null >>job.log 2>&1 &
     echo "Started on $(hostname)."
     ;;
   logs)

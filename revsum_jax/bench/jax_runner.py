@@ -1,5 +1,6 @@
 """Steps this package's trainer, from its own input pipeline, on any LSTM."""
 
+import dataclasses
 import functools
 import itertools
 import time
@@ -17,9 +18,11 @@ from revsum_jax.corpus.arrays import gather_batch
 from revsum_jax.corpus.feeds import FEEDS, Feed, choose_pipeline
 from revsum_jax.corpus.plan import Dispatch, steps_per_dispatch
 from revsum_jax.errors import UserError
-from revsum_jax.kernels import BACKENDS, Backend
-from revsum_jax.kernels.compute import Compute
+from revsum_jax.kernels import BACKENDS
+from revsum_jax.kernels.compute import Compute, compute_for, taking
+from revsum_jax.kernels.findings import Candidate
 from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.tasks.registry import runtime_for
 from revsum_jax.training.trainer import Trainer
 
 
@@ -30,11 +33,7 @@ class JaxRunner:
         config = job.config
         self._job, self._dtype = job, jnp.dtype(variant.precision)
         self._parallel = DataParallel(config.runtime, config.train.batch_size)
-        backend = Backend(flax_stock.bilstm) if variant.lstm == "flax" else BACKENDS[variant.lstm]
-        device = self._parallel.local_devices[0]
-        if obstacle := backend.obstacle(device, config.model.hidden_size, variant.precision):
-            raise UserError(f"It needs {obstacle}.")
-        compute, vocabulary = Compute(backend.bilstm, self._dtype), job.workload.vocabulary
+        compute, vocabulary = self._compute(variant), job.workload.vocabulary
         steps_per_epoch = max(1, len(job.workload.split.labels) // config.train.batch_size)
         self._trainer = Trainer(config, self._parallel, compute, vocabulary, steps_per_epoch)
         self._state = self._trainer.initial_state()
@@ -71,6 +70,19 @@ class JaxRunner:
         )
         return lambda: product(right, None, left).block_until_ready(), count
 
+    def _compute(self, variant: Variant) -> Compute:
+        if variant.lstm == "flax":  # As its users would run it, with JAX's faster default products.
+            return Compute(flax_stock.bilstm, self._dtype, exact_float32=False)
+        config, chip = self._job.config, self._parallel.chip
+        backend = BACKENDS[variant.lstm]
+        if obstacle := backend.obstacle(chip, config.model.hidden_size, variant.precision):
+            raise UserError(f"It needs {obstacle}.")
+        if variant.lstm != config.runtime.lstm:
+            runtime = taking(Candidate(variant.lstm), config.runtime)
+            config = dataclasses.replace(config, runtime=runtime)
+        vocabulary, devices = self._job.workload.vocabulary, len(self._parallel.devices)
+        return compute_for(runtime_for(config, vocabulary, chip, devices))
+
     def _width(self, case: Case) -> int:
         free = self._trainer.model.padding_is_free
         return self._job.workload.vocabulary.review_limit if free else case.width
@@ -79,7 +91,8 @@ class JaxRunner:
         split = self._job.workload.split
         rows = np.tile(np.array(case.rows, np.int32), (self._depth, 1))
         dispatch = Dispatch(range(self._depth), rows, self._width(case), case.summary_width)
-        feed = FEEDS[choose_pipeline(self._job.config.data.pipeline, split)]
+        pipeline = self._job.config.data.pipeline
+        feed = FEEDS[choose_pipeline(pipeline, split, self._parallel.chip.memory)]
         return feed(split, itertools.repeat(dispatch), self._parallel.stacked)
 
     def _build_batch(self, case: Case) -> Batch:

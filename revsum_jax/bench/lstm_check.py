@@ -8,6 +8,7 @@ import jax
 
 from revsum_jax.kernels import BACKENDS
 from revsum_jax.kernels.check import TOLERANCES, errors_from_reference
+from revsum_jax.parallel.devices import Chip
 
 # The paper's two layers, with a batch that fills no tile exactly.
 _SIZES = {"time": 64, "batch": 37}
@@ -33,7 +34,9 @@ def main(platform: str, name: str) -> int:
         device = jax.devices(platform)[0]
     except RuntimeError as error:
         sys.exit(f"Can't check {name} on {platform}: {error}")
-    obstacles = {each: BACKENDS[name].obstacle(device, _HIDDEN, each) for each in TOLERANCES}
+    obstacles = {
+        each: BACKENDS[name].obstacle(Chip.of(device), _HIDDEN, each) for each in TOLERANCES
+    }
     if all(obstacles.values()):
         print(f"{name} needs {obstacles['bfloat16']}.", file=sys.stderr)
         return UNSUITED

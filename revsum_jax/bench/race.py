@@ -21,9 +21,11 @@ from revsum_jax.bench.workload import Workload
 from revsum_jax.config import Config
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
+from revsum_jax.kernels.trial import hold_trial
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.system.progress import progress
-from revsum_jax.tasks.registry import registered, runtime_for
+from revsum_jax.tasks.registry import lstm_sizes, registered, runtime_for
+from revsum_jax.tokens.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +43,10 @@ class Hardware(NamedTuple):
     kind: str
 
 
-def find_hardware(config: Config) -> Hardware:
-    return _apart(_find_hardware, config)
+def find_hardware(config: Config, vocabulary: Vocabulary) -> Hardware:
+    registered(config.model.name).model.check(config)
+    hold_trial(config.runtime, functools.partial(lstm_sizes, config, vocabulary))
+    return _apart(functools.partial(_find_hardware, vocabulary), config)
 
 
 def race(hardware: Hardware, workload: Workload, rules: Rules) -> dict[str, Any]:
@@ -95,13 +99,12 @@ def _check_lstm(config: Config) -> list[dict[str, Any]]:
     return checks
 
 
-def _find_hardware(config: Config) -> Hardware:
-    registered(config.model.name).model.check(config)
-    train = config.train
-    devices = DataParallel(config.runtime, train.batch_size, train.microbatches).devices
-    config = dataclasses.replace(config, runtime=runtime_for(config, devices[0], len(devices)))
-    found = {"runtime.platform": devices[0].platform, "runtime.devices": len(devices)}
-    return Hardware(with_overrides(config, found), devices[0].device_kind)
+def _find_hardware(vocabulary: Vocabulary, config: Config) -> Hardware:
+    parallel = DataParallel(config.runtime, config.train.batch_size, config.train.microbatches)
+    chip, count = parallel.chip, len(parallel.devices)
+    config = dataclasses.replace(config, runtime=runtime_for(config, vocabulary, chip, count))
+    found = {"runtime.platform": chip.platform, "runtime.devices": count}
+    return Hardware(with_overrides(config, found), chip.kind)
 
 
 def _check_framework(name: str, config: Config) -> None:

@@ -32,9 +32,13 @@ def train(arguments: Namespace) -> None:
     config = jobs.settle_config(file, arguments.config, overrides, workdir)
     from revsum_jax.parallel import cluster
     from revsum_jax.training.experiment import run_experiment
+    from revsum_jax.training.self_test import run_self_test
 
     prepare_to_compile(keeps_a_log=True)
     with cluster.joined(config.cluster):
+        if arguments.self_test:
+            run_self_test(config, workdir)
+            return
         results = run_experiment(config, workdir, arguments.trace)
     if cluster.is_leader():
         _show(arguments, results, formatting.training_results)
@@ -150,7 +154,8 @@ def bench(arguments: Namespace) -> None:
         peers, arguments.rounds, arguments.inference, arguments.trace, arguments.check
     )
     if not arguments.sweep:
-        report = race.race(race.find_hardware(config), workload.build_workload(config), rules)
+        reviews = workload.build_workload(config)
+        report = race.race(race.find_hardware(config, reviews.vocabulary), reviews, rules)
         _show(arguments, report, formatting.benchmark)
         return
     if arguments.plot:

@@ -157,8 +157,8 @@ class TrainConfig:
     bucket_run: PositiveInt = 4  # Consecutive steps that share a bucket, and so a dispatch.
     select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
     calibrate: NeverIgnored[bool] = False  # Whether the probabilities take a temperature from dev.
-    eval_every: Free[PositiveInt] = 100
-    checkpoint_every: Free[PositiveInt] = 500
+    eval_every: Free[PositiveInt | None] = None  # None is about four times an epoch.
+    checkpoint_every: Free[PositiveInt | None] = None  # None is about once a minute.
     log_every: Free[PositiveInt] = 20
 
 
@@ -169,6 +169,9 @@ class RuntimeConfig:
     parallelism: Free[Literal["shard_map", "pmap"]] = "shard_map"
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     lstm: Free[Lstm] = "auto"
+    # The next two are for `scan`, and `auto` sets them itself.
+    unroll: Free[PositiveInt | None] = None  # Tokens per iteration. None is 1 on a CPU, else 8.
+    capture_loops: Free[bool] = False  # Whether an NVIDIA GPU runs loops without the host.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -196,6 +199,7 @@ class Config:
     def __post_init__(self) -> None:
         check_fields(self)
         _check_cluster(self.cluster)
+        _check_runtime(self.runtime)
         data = self.data
         if not self.teacher and (self.teacher.unlabelled_path or self.teacher.augmented_copies):
             raise UserError(
@@ -216,6 +220,13 @@ class Config:
                 "Ready-made splits need all three of data.path, data.dev_path and "
                 "data.test_path. Set data.path alone to have it split."
             )
+
+
+def _check_runtime(runtime: RuntimeConfig) -> None:
+    if (runtime.unroll or runtime.capture_loops) and runtime.lstm != "scan":
+        raise UserError("runtime.unroll and runtime.capture_loops need runtime.lstm=scan.")
+    if runtime.capture_loops and runtime.parallelism == "pmap":
+        raise UserError("runtime.capture_loops needs runtime.parallelism=shard_map.")
 
 
 def _check_cluster(cluster: ClusterConfig) -> None:

@@ -16,18 +16,20 @@ from revsum_jax.parallel.sharding import own_rows, place
 
 Feed = Generator[tuple[range, Batch], None, None]  # Each dispatch's steps and stacked batches.
 
-_AUTO_DEVICE_BYTES = 512 * 2**20
+_MEMORY_SHARE = 1 / 3  # Of a device's. The LSTMs may take half.
 
 
-def choose_pipeline(requested: Pipeline, split: Split) -> Pipeline:
-    """Settles "auto": a corpus lives on the device unless it is large and tf.data can take it."""
+def choose_pipeline(requested: Pipeline, split: Split, device_memory: int) -> Pipeline:
+    """Settles "auto": a corpus lives on the device unless it won't fit and tf.data can take it."""
+    too_many_tokens = len(split.review.tokens) >= 2**31
     has_tensorflow = importlib.util.find_spec("tensorflow") is not None
     if requested == "auto":
-        large = sum(array.nbytes for array in jax.tree.leaves(split)) > _AUTO_DEVICE_BYTES
+        size = sum(array.nbytes for array in jax.tree.leaves(split))
+        large = too_many_tokens or size > _MEMORY_SHARE * device_memory
         requested = "tf_data" if large and has_tensorflow else "device"
     if requested == "tf_data" and not has_tensorflow:
         raise UserError("data.pipeline=tf_data needs TensorFlow. Install it, or choose device.")
-    if requested == "device" and len(split.review.tokens) >= 2**31:
+    if requested == "device" and too_many_tokens:
         raise UserError("The corpus has too many tokens for data.pipeline=device; use tf_data.")
     return requested
 

@@ -44,9 +44,10 @@ class SentenceVectors:
     def _vectors(self, weights: Tree, batch: Batch) -> jax.Array:
         ids, lengths = map(jnp.asarray, with_ends(batch.review, self._architecture))
         embedded = weights["embedding"]["table"][ids.T]
-        states, _ = Encoder(self._architecture, jnp.float32).apply(
-            {"params": weights["encoder"]}, embedded, lengths, batch.rows, train=False
-        )
+        with jax.default_matmul_precision("highest"):
+            states, _ = Encoder(self._architecture, jnp.float32).apply(
+                {"params": weights["encoder"]}, embedded, lengths, batch.rows, train=False
+            )
         pooled = average_pool(states, lengths) if self._pooling == "mean" else states[0]
         return pooled / jnp.linalg.norm(pooled, axis=1, keepdims=True)
 

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from revsum_jax.batch import Batch
+from revsum_jax.config import RuntimeConfig
 from revsum_jax.config.fields import with_overrides
 from revsum_jax.corpus.arrays import encode_split
 from revsum_jax.corpus.plan import Shapes, empty_batches
@@ -20,6 +21,7 @@ from revsum_jax.kernels.cpu import library
 from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
 from revsum_jax.models.base import param_shapes
+from revsum_jax.parallel.devices import Chip
 from revsum_jax.reading.fingerprints import Learned
 from revsum_jax.reading.records import Review
 from revsum_jax.runs.folder import checksum
@@ -55,8 +57,9 @@ class LoadedRun:
         self._rows = batch_size or min(config.train.batch_size, _MAX_DEFAULT_BATCH)
         config = with_overrides(config, {"train.batch_size": self._rows, "train.microbatches": 1})
         # The best that this machine has, whatever the run was trained on.
-        best = {"runtime.lstm": "auto", "runtime.precision": self.task.precision_in_use()}
-        runtime = runtime_for(with_overrides(config, best), jax.local_devices()[0])
+        best = with_overrides(RuntimeConfig(), {"precision": self.task.precision_in_use()})
+        chip = Chip.of(jax.local_devices()[0])
+        runtime = runtime_for(dataclasses.replace(config, runtime=best), vocabulary, chip)
         self.model, frozen = build_model(config.model, vocabulary, compute_for(runtime))
         self.step, params = load_params(self.folder, param_shapes(self.model))
         if self._suits_the_native_encoder():
@@ -111,7 +114,7 @@ class LoadedRun:
         With `every_device`, this host's devices take the batches in turn, and each compiles.
         """
 
-        @jax.jit
+        @functools.partial(jax.jit, compiler_options=self.model.compute.compiler_options)
         def forward(variables: Tree, batch: Batch) -> Any:
             return self.model.apply(variables, batch, method=method)
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
-
 from revsum_jax.kernels import fused, reference
 from revsum_jax.kernels.cpu import library
 from revsum_jax.kernels.cpu import lstm as native
@@ -22,19 +20,20 @@ from revsum_jax.kernels.interface import (
 )
 from revsum_jax.kernels.tpu import lstm as fused_tpu
 from revsum_jax.kernels.xla import scan
+from revsum_jax.parallel.devices import Chip
 
 
 class Backend(NamedTuple):
     bilstm: BiLSTMFunction
-    runs_on: Callable[[jax.Device], bool] = lambda device: True
+    runs_on: Callable[[Chip], bool] = lambda chip: True
     hardware: str = "any device"
     # Given the hidden size and the precision: what it would need instead, if anything.
     unmet_need: Callable[[int, str], str | None] = lambda hidden, precision: None
 
-    def obstacle(self, device: jax.Device, hidden: int, precision: str) -> str | None:
+    def obstacle(self, chip: Chip, hidden: int, precision: str) -> str | None:
         """What it needs and doesn't have here, or None if it can run."""
-        if not self.runs_on(device):
-            return f"{self.hardware}, and JAX is on {device.device_kind}"
+        if not self.runs_on(chip):
+            return f"{self.hardware}, and JAX is on {chip.kind}"
         return self.unmet_need(hidden, precision)
 
 
@@ -44,15 +43,15 @@ def _native_need(hidden: int, precision: str) -> str | None:
 
 
 BACKENDS = {
-    "native": Backend(
-        native.bilstm, lambda device: device.platform == "cpu", "a CPU", _native_need
-    ),
+    "native": Backend(native.bilstm, lambda chip: chip.platform == "cpu", "a CPU", _native_need),
     "scan": Backend(scan.bilstm),
-    "cudnn": Backend(cudnn.bilstm, cudnn.is_available, "an NVIDIA GPU"),
+    "cudnn": Backend(cudnn.bilstm, lambda chip: chip.is_nvidia, "an NVIDIA GPU"),
     "fused_gpu": Backend(
         fused_gpu.bilstm, fused_gpu.is_available, "an H100 or H200", fused_gpu.unmet_need
     ),
-    "fused_tpu": Backend(fused_tpu.bilstm, fused_tpu.is_available, "a TPU", fused.unmet_need),
+    "fused_tpu": Backend(
+        fused_tpu.bilstm, fused_tpu.is_available, "a TPU v4 or later", fused.unmet_need
+    ),
     "reference": Backend(reference.bilstm),
 }
 

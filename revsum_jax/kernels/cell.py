@@ -21,7 +21,7 @@ def activate(sums: Float[Array, "batch gates"]) -> Gates:
 
 
 def activate_each(sums: Gates) -> Gates:
-    """As `activate`, for a kernel, which holds the four apart."""
+    """As `activate`, with the four apart, so that the whole cell can be one kernel."""
 
     def sigmoid(x: jax.Array) -> jax.Array:
         return jnp.tanh(x * 0.5) * 0.5 + 0.5

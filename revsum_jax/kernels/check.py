@@ -1,8 +1,13 @@
 """Measures how far a back end is from the reference, on the device at hand."""
 
+import functools
+from collections.abc import Mapping
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 
 from revsum_jax.kernels import reference
 from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights, as_array
@@ -32,36 +37,34 @@ def random_problem(
     return Lookup(normal(vocabulary, features), ids), jnp.asarray(lengths), weights
 
 
-def outputs_and_gradients(
-    lstm: BiLSTMFunction,
-    precision: str,
-    inputs: Inputs,
-    lengths: jax.Array,
-    weights: LSTMWeights,
+def both_passes(
+    lstm: BiLSTMFunction, dtype: DTypeLike, inputs: Inputs, lengths: jax.Array, weights: LSTMWeights
 ) -> dict[str, jax.Array]:
-    @jax.jit
-    def run(inputs: Inputs, lengths: jax.Array, weights: LSTMWeights) -> dict[str, jax.Array]:
-        dtype = jnp.dtype(precision)
-        outputs, vjp = jax.vjp(lambda x, w: as_array(lstm(x, lengths, w, dtype)), inputs, weights)
-        # Varied, and not zero on padding, where it must be ignored.
-        d_outputs = jnp.cos(jnp.arange(outputs.size, dtype=jnp.float32)).reshape(outputs.shape)
-        d_inputs, d_weights = vjp(d_outputs)
-        if isinstance(d_inputs, Lookup):
-            d_inputs = d_inputs.table
-        gradients = {f"d_{name}_weights": value for name, value in d_weights._asdict().items()}
-        return {"outputs": outputs, "d_inputs": d_inputs, **gradients}
+    """The outputs, and every gradient."""
+    dtype = jnp.dtype(dtype)
+    outputs, vjp = jax.vjp(lambda x, w: as_array(lstm(x, lengths, w, dtype)), inputs, weights)
+    # Varied, and not zero on padding, where it must be ignored.
+    d_outputs = jnp.cos(jnp.arange(outputs.size, dtype=jnp.float32)).reshape(outputs.shape)
+    d_inputs, d_weights = vjp(d_outputs)
+    if isinstance(d_inputs, Lookup):
+        d_inputs = d_inputs.table
+    gradients = {f"d_{name}_weights": value for name, value in d_weights._asdict().items()}
+    return {"outputs": outputs, "d_inputs": d_inputs, **gradients}
 
-    # Accelerators would otherwise multiply float32 operands at a lower precision.
-    with jax.default_matmul_precision("highest" if precision == "float32" else "default"):
-        return run(inputs, lengths, weights)
+
+def outputs_and_gradients(lstm: BiLSTMFunction, precision: str, *problem: Any) -> dict[str, Any]:
+    return jax.jit(functools.partial(both_passes, lstm, precision))(*problem)
+
+
+def relative_errors(actual: Mapping[str, Any], expected: Mapping[str, Any]) -> dict[str, float]:
+    """The largest error in each array, to compare with `TOLERANCES`. It is NaN if a value is."""
+    return {
+        name: float(abs(actual[name] - value).max() / max(abs(value).max(), 1e-30))
+        for name, value in expected.items()
+    }
 
 
 def errors_from_reference(lstm: BiLSTMFunction, precision: str, **sizes: int) -> dict[str, float]:
-    """The largest error in the outputs and in each gradient, to compare with `TOLERANCES`."""
     problem = random_problem(**sizes)
     actual = outputs_and_gradients(lstm, precision, *problem)
-    expected = outputs_and_gradients(reference.bilstm, "float32", *problem)
-    return {
-        name: float(abs(actual[name] - value).max() / jnp.maximum(abs(value).max(), 1e-30))
-        for name, value in expected.items()
-    }
+    return relative_errors(actual, outputs_and_gradients(reference.bilstm, "float32", *problem))

@@ -34,6 +34,8 @@ class Architecture:
     end_id: int
     # For each layer, how far a token sees to either side. Empty for full attention.
     reach: tuple[int, ...] = ()
+    # The end tokens between a pair's texts: 2 for RoBERTa, but 1 in any run that didn't store it.
+    separators: int = 1
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Architecture":

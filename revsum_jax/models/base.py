@@ -60,6 +60,11 @@ class Model(nn.Module):
     predicts_natively: ClassVar[bool] = False  # Whether `Compute.native_encoder` suits it.
     separates_texts: ClassVar[bool] = True  # For a transformer: with an end token between them.
 
+    @nn.nowrap
+    def apply(self, *arguments: Any, **options: Any) -> Any:
+        with self.compute.products():
+            return super().apply(*arguments, **options)
+
     @classmethod
     def check(cls, config: Config) -> None:
         """Refuses options that don't go together, before any data is read."""

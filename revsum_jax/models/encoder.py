@@ -24,11 +24,15 @@ class EncoderClassifier(Pretrained, Classifier):
         return Rating(self.classify(average_pool(states, lengths)))
 
     def encode_pair(self, batch: Batch, *, train: bool) -> tuple[States, Lengths, Lengths]:
-        """The states of: start, review, end, summary, end. With its lengths, and the review's."""
-        review, summary = (with_ends(x, self.architecture) for x in (batch.review, batch.summary))
-        pair = joined(review, Tokens(summary.ids[:, 1:], summary.lengths - 1))
-        lengths, first_lengths = map(jnp.asarray, (pair.lengths, review.lengths))
+        """The states of: start, review, separators, summary, end. With the lengths of that, and of
+        its part up to the first separator.
+        """
         sizes, dropout = self.architecture, self.config.dropout
+        review, summary = (with_ends(text, sizes) for text in (batch.review, batch.summary))
+        more = sizes.separators - 1
+        ids = jnp.pad(summary.ids[:, 1:], ((0, 0), (more, 0)), constant_values=sizes.end_id)
+        pair = joined(review, Tokens(ids, summary.lengths - 1 + more))
+        lengths, first_lengths = map(jnp.asarray, (pair.lengths, review.lengths))
         encoder = Encoder(sizes, self.compute.dtype, dropout, name="encoder")
         return self.states(encoder, pair, first_lengths, batch, train=train), lengths, first_lengths
 

@@ -29,13 +29,25 @@ _FAILURES = "revsum/failures"
 _messages = itertools.count()
 
 
+def host_index() -> int:
+    """On a TPU slice this is the worker's number, and `jax.process_index()` is another.
+
+    Unlike that, it is known before the devices are opened.
+    """
+    return _runtime().process_id if jax.distributed.is_initialized() else 0
+
+
+def host_count() -> int:
+    return _runtime().num_processes if jax.distributed.is_initialized() else 1
+
+
 def is_leader() -> bool:
-    return jax.process_index() == 0
+    return host_index() == 0
 
 
 def from_leader(value: Any) -> Any:
     """The leader's JSON-like `value`, on every host. Unlike a collective, it may take hours."""
-    if jax.process_count() == 1:
+    if host_count() == 1:
         return value
     folder = f"revsum/messages/{next(_messages)}"
     if is_leader():
@@ -54,7 +66,7 @@ def load_on_leader(load: Callable[[], tuple[int, Any]], like: Any) -> tuple[int,
     """A step and its NumPy arrays, shaped `like` these, on every host."""
     step, tree = load() if is_leader() else (0, like)
     # The step comes first, so that a slow load is waited for outside a collective.
-    return from_leader(step), multihost_utils.broadcast_one_to_all(tree)
+    return from_leader(step), multihost_utils.broadcast_one_to_all(tree, is_leader())
 
 
 @contextlib.contextmanager
@@ -89,6 +101,11 @@ def _initialize(config: ClusterConfig) -> None:
     on_loopback = (config.coordinator or "").startswith(("127.", "localhost:"))
     # It would take SIGTERM for itself, in preparation too, where nothing would act on it.
     jax.config.update("jax_enable_preemption_service", False)
+    if config.kind != "tpu_vm":
+        # Only host 0 writes compiled programs to its cache. On a resume it would compile nothing,
+        # and the others would wait a day for its share of the tuning.
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_gpu_shard_autotuning=false {flags}"
     logger.info("Waiting up to %d s for the other hosts.", config.join_seconds)
     jax.distributed.initialize(
         config.coordinator,
@@ -99,7 +116,7 @@ def _initialize(config: ClusterConfig) -> None:
         initialization_timeout=config.join_seconds,
         heartbeat_timeout_seconds=config.heartbeat_seconds,
     )
-    logger.info("This is host %d of %d.", jax.process_index(), jax.process_count())
+    logger.info("This is host %d of %d.", host_index(), host_count())
     if not is_leader():
         logging.getLogger("revsum_jax").setLevel(logging.ERROR)
 
@@ -130,7 +147,7 @@ def _abandon_job(reason: str, status: int) -> None:
     """Tells the others why. JAX's own exit hook would wait minutes for them to finish."""
     atexit.register(_exit_now, status)
     with contextlib.suppress(jax.errors.JaxRuntimeError):
-        _post(_FAILURES, f"Host {jax.process_index()} failed: {reason}")
+        _post(_FAILURES, f"Host {host_index()} failed: {reason}")
 
 
 def _exit_now(status: int) -> None:
@@ -141,7 +158,7 @@ def _exit_now(status: int) -> None:
 
 
 def _post(folder: str, value: Any) -> None:
-    _runtime().client.key_value_set(f"{folder}/{jax.process_index()}", json.dumps(value))
+    _runtime().client.key_value_set(f"{folder}/{host_index()}", json.dumps(value))
 
 
 def _read(folder: str) -> list[Any]:

@@ -11,6 +11,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from revsum_jax.config import RuntimeConfig
 from revsum_jax.errors import UserError
+from revsum_jax.parallel.devices import Chip, open_devices
 
 AXIS = "data"
 
@@ -33,15 +34,11 @@ class DataParallel:
     """Every device holds all the parameters and an equal share of each batch's rows."""
 
     def __init__(self, runtime: RuntimeConfig, batch_size: int, microbatches: int = 1) -> None:
-        by_host = [_find_devices(runtime, host) for host in range(jax.process_count())]
-        if len(counts := {len(devices) for devices in by_host}) > 1:
-            raise UserError(
-                f"The hosts have from {min(counts)} to {max(counts)} devices each, and must be "
-                f"alike. Set runtime.devices={min(counts)}."
-            )
+        by_host = open_devices(runtime)
         self.local_devices = by_host[jax.process_index()]
         self.devices = [device for devices in by_host for device in devices]
-        _check_batch_size(batch_size, len(self.devices), microbatches)
+        self.chip = Chip.of(self.local_devices[0])
+        check_batch_size(batch_size, len(self.devices), microbatches)
         self._use_pmap = runtime.parallelism == "pmap"
         # In host order, which `own_rows` relies on. Explicit axes would break linen's gathers.
         self._mesh = Mesh(np.array(self.devices), (AXIS,), (AxisType.Auto,))
@@ -67,11 +64,11 @@ class DataParallel:
     def largest_among_hosts(self, value: int) -> jax.Array:
         return self._largest(place(np.full(len(self.local_devices), value, np.int32), self.by_row))
 
-    def update_function(self, per_device: Callable[..., Any]) -> Callable[..., Any]:
+    def update_function(self, per_device: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         """Compiles `(state, constants, stacked batches) -> replicated results`; donates state."""
         if not self._use_pmap:
             sharded = self._shard_map(per_device, self.stacked, self.replicated)
-            return jax.jit(sharded, donate_argnums=0)
+            return jax.jit(sharded, donate_argnums=0, compiler_options=options)
         mapped = jax.pmap(
             per_device,
             AXIS,
@@ -95,9 +92,10 @@ class DataParallel:
 
         return update
 
-    def row_function(self, per_device: Callable[..., Any]) -> Callable[..., Any]:
+    def row_function(self, per_device: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         """Compiles `(params, constants, batch) -> one result per row`."""
-        return jax.jit(self._shard_map(per_device, self.by_row, self.by_row))
+        sharded = self._shard_map(per_device, self.by_row, self.by_row)
+        return jax.jit(sharded, compiler_options=options)
 
     def _shard_map(
         self, per_device: Callable[..., Any], batch: NamedSharding, output: NamedSharding
@@ -113,7 +111,7 @@ class DataParallel:
         )
 
 
-def _check_batch_size(batch_size: int, devices: int, microbatches: int) -> None:
+def check_batch_size(batch_size: int, devices: int, microbatches: int) -> None:
     multiple = devices * microbatches
     if batch_size % multiple:
         below = batch_size // multiple * multiple
@@ -123,16 +121,3 @@ def _check_batch_size(batch_size: int, devices: int, microbatches: int) -> None:
             f"train.batch_size={batch_size} doesn't divide among {devices} devices{passes}; "
             f"try {sizes}."
         )
-
-
-def _find_devices(runtime: RuntimeConfig, host: int) -> list[jax.Device]:
-    try:
-        devices = jax.local_devices(host, None if runtime.platform == "auto" else runtime.platform)
-    except RuntimeError as error:
-        raise UserError(
-            f"runtime.platform={runtime.platform}, but JAX has no such device here. The cuda and "
-            f"tpu extras install its plug-ins. ({error})"
-        ) from error
-    if runtime.devices and runtime.devices > len(devices):
-        raise UserError(f"runtime.devices={runtime.devices}, but JAX sees {len(devices)}.")
-    return devices[: runtime.devices]

@@ -9,8 +9,8 @@ from revsum_jax.pretrained.files import model_json
 _FAMILIES = ("bert", "roberta", "xlm-roberta", "longformer")
 
 
-def read_architecture(model: str, start_id: int, end_id: int) -> Architecture:
-    """From `config.json`. The two ids are the tokenizer's."""
+def read_architecture(model: str, start_id: int, end_id: int, separators: int) -> Architecture:
+    """From `config.json`. The other values are the tokenizer's."""
     config = model_json(model, "config.json")
     try:
         _check_supported(model, config)
@@ -28,6 +28,7 @@ def read_architecture(model: str, start_id: int, end_id: int) -> Architecture:
             start_id=start_id,
             end_id=end_id,
             reach=tuple(window // 2 for window in windows),
+            separators=separators,
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(f"The config.json of {model} is incomplete: {error!r}.") from error

@@ -12,7 +12,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.layers import Tree
 from revsum_jax.layers.transformer import Architecture
 from revsum_jax.pretrained.architecture import first_position
-from revsum_jax.pretrained.files import WEIGHTS, model_file, model_json
+from revsum_jax.pretrained.files import WEIGHTS, MissingFileError, model_file, model_json
 
 _TABLE = "embeddings.word_embeddings.weight"
 _DENSE = {
@@ -79,12 +79,24 @@ def read_table(model: str) -> np.ndarray:
         raise UserError(f"The weights of {model} lack {error}.") from error
 
 
+def check_readable(model: str) -> None:
+    """Refuses weights that need PyTorch where there is none, without downloading them."""
+    if importlib.util.find_spec("torch"):
+        return
+    model_file(model, "config.json")  # Says so if there is no such model.
+    try:
+        model_file(model, WEIGHTS[0])
+    except MissingFileError:
+        raise UserError(
+            f"{model} has no {WEIGHTS[0]}. Install torch to read a {WEIGHTS[1]}."
+        ) from None
+
+
 def _tensors(model: str) -> dict[str, np.ndarray]:
     import safetensors.flax
 
+    check_readable(model)
     path = model_file(model, *WEIGHTS)
-    if path.suffix == ".bin" and not importlib.util.find_spec("torch"):
-        raise UserError(f"{model} has only {path.name}. Install torch to read that.")
     try:
         if path.suffix == ".bin":
             import torch

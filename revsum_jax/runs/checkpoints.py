@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from absl import flags
 from etils import epath
 from orbax.checkpoint import v1 as ocp
 from orbax.checkpoint.utils import checkpoint_steps_paths
 
 from revsum_jax.errors import UserError
 from revsum_jax.layers import Tree
+from revsum_jax.parallel import cluster
 from revsum_jax.runs.folder import RunFolder, checksum
 from revsum_jax.system import storage
 
@@ -186,7 +188,11 @@ class Checkpoints:
 
 
 def _this_host_alone() -> ocp.Context:
-    context, host = ocp.Context(), jax.process_index()
+    context, host = ocp.Context(), cluster.host_index()
+    if cluster.host_count() > 1:
+        # Half of Orbax numbers the hosts as `cluster` does, and only this flag has the rest do so.
+        flags.FLAGS.set_default("experimental_orbax_use_distributed_process_id", True)
+        flags.FLAGS.mark_as_parsed()
     context.multiprocessing.primary_host = host
     context.multiprocessing.active_processes = {host}
     return context

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
-
 from revsum_jax.config import Config, ModelConfig, RuntimeConfig
 from revsum_jax.config.fields import Mark, flatten
 from revsum_jax.errors import UserError
 from revsum_jax.kernels.compute import Compute, resolve_runtime
+from revsum_jax.kernels.findings import Sizes
 from revsum_jax.layers import Tree
 from revsum_jax.layers.embedding import FROZEN
 from revsum_jax.models.base import Model, Pretrained, Recurrent
@@ -26,6 +25,8 @@ from revsum_jax.models.regressors import BiLSTMRegressor, Longformer
 from revsum_jax.models.review_centric import ReviewCentric
 from revsum_jax.models.sahssc import SAHSSC
 from revsum_jax.models.stars import StarClassifier
+from revsum_jax.parallel.devices import Chip
+from revsum_jax.parallel.sharding import check_batch_size
 from revsum_jax.tasks.extracting import ExtractingTask
 from revsum_jax.tasks.forecasting import ForecastingTask
 from revsum_jax.tasks.rating import RatingTask
@@ -128,10 +129,20 @@ def frozen_parts(config: ModelConfig) -> tuple[str, ...]:
     return registered(config.name).model.frozen_parts(config)
 
 
-def runtime_for(config: Config, device: jax.Device, device_count: int = 1) -> RuntimeConfig:
+def runtime_for(
+    config: Config, vocabulary: Vocabulary, chip: Chip, devices: int = 1
+) -> RuntimeConfig:
     """`config.runtime`, with its precision and LSTM back end named."""
-    rows = config.train.batch_size // config.train.microbatches // device_count
-    return resolve_runtime(config.runtime, device, lstm_units(config.model), rows)
+    sizes = lstm_sizes(config, vocabulary, devices) if lstm_units(config.model) else None
+    return resolve_runtime(config.runtime, chip, sizes)
+
+
+def lstm_sizes(config: Config, vocabulary: Vocabulary, devices: int) -> Sizes:
+    model, train = config.model, config.train
+    check_batch_size(train.batch_size, devices, train.microbatches)
+    rows = train.batch_size // train.microbatches // devices
+    layers = model.layers or getattr(registered(model.name).model, "default_layers", 1)
+    return Sizes(vocabulary.review_limit, rows, model.hidden_size, layers)
 
 
 def lstm_units(config: ModelConfig) -> int | None:

@@ -118,6 +118,7 @@ class HubTokenizer:
         self._tokenizer.encode_special_tokens = True  # "[SEP]" in a review is text.
         self.vocab_size: int = self._tokenizer.get_vocab_size()
         self.start_id, self.end_id = self._tokenizer.encode("").ids
+        self.separators = max(1, len(self._tokenizer.encode("", "").ids) - 2)  # Within a pair.
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """A line break, which cleaned text doesn't have, becomes the end token."""

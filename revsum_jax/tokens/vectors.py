@@ -21,14 +21,14 @@ from revsum_jax.system.storage import existing_file
 logger = logging.getLogger(__name__)
 
 # Name: (address, size).
-_DOWNLOADS = {"glove.840B.300d": ("https://nlp.stanford.edu/data/glove.840B.300d.zip", "2.2 GB")}
+DOWNLOADS = {"glove.840B.300d": ("https://nlp.stanford.edu/data/glove.840B.300d.zip", "2.2 GB")}
 
 
 def vectors_file(name: str) -> Path:
     """The file that `data.vectors` means, downloaded if it is a known name."""
-    if name not in _DOWNLOADS:
+    if name not in DOWNLOADS:
         return existing_file(name)
-    url, size = _DOWNLOADS[name]
+    url, size = DOWNLOADS[name]
     if not download_path(url).exists():
         logger.info("%s is a %s download. --config.data.vectors=none does without it.", name, size)
     return fetch(url, "--config.data.vectors")

@@ -78,7 +78,8 @@ class Vocabulary:
         if self.vectors is not None:
             digest.update(self.vectors.data)
         if self.architecture:
-            digest.update(json.dumps(dataclasses.astuple(self.architecture)).encode())
+            *sizes, separators = dataclasses.astuple(self.architecture)
+            digest.update(json.dumps(sizes).encode() + b"separator" * (separators - 1))
         if self.reads_ends:
             digest.update(b"both ends")
         return digest.hexdigest()
@@ -172,7 +173,9 @@ def pretrained_vocabulary(
         tokenizer = HubTokenizer(serialized)
     except ValueError as error:
         raise UserError(f"{path} is not a tokenizer of BERT's kind: {error}.") from error
-    architecture = read_architecture(model, tokenizer.start_id, tokenizer.end_id)
+    architecture = read_architecture(
+        model, tokenizer.start_id, tokenizer.end_id, tokenizer.separators
+    )
     if sliding:
         architecture = architecture.as_longformer(max_tokens, window)
     limit = min(max_tokens, architecture.positions) - 2
@@ -183,7 +186,7 @@ def with_pair_limits(vocabulary: Vocabulary, max_tokens: int, summary_tokens: in
     """For a review and its summary that share a pretrained encoder's `max_tokens`."""
     assert vocabulary.architecture
     total = min(max_tokens, vocabulary.architecture.positions)
-    review_limit = total - summary_tokens - 3  # A start token, and an end token for each.
+    review_limit = total - summary_tokens - 2 - vocabulary.architecture.separators
     if review_limit < 1:
         raise UserError(
             f"A summary of data.max_summary_words={summary_tokens} leaves no room for the review "

@@ -81,7 +81,8 @@ def judge(run: LoadedRun, config: Config, reviews: Sequence[Review]) -> np.ndarr
     [split] = with_encodings(run, parts, vocabulary, [encode_split(vocabulary, reviews)])
     start = {"adapter": anchored(frozen_params(run, ["adapter"])["adapter"], split.encoding)}
     parallel, steps = DataParallel(config.runtime, config.train.batch_size), config.train.eval_every
-    compute = compute_for(runtime_for(config, parallel.devices[0]))
+    assert steps
+    compute = compute_for(runtime_for(config, vocabulary, parallel.chip))
     trainer = Trainer(config, parallel, compute, vocabulary, steps // config.train.epochs)
     shapes = trainer.shapes(vocabulary)
     return out_of_fold(trainer, start, steps, shapes, split, folds[originals], is_original)

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from revsum_jax.config import Config
 from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.errors import UserError
 from revsum_jax.kernels.compute import check_backend
 from revsum_jax.parallel import cluster
 from revsum_jax.parallel.sharding import DataParallel
+from revsum_jax.pretrained.weights import check_readable
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.system.storage import Name
@@ -24,15 +27,18 @@ from revsum_jax.training.preparation import Prepared, prepare_as_follower, prepa
 from revsum_jax.training.resume import with_inherited_reading
 from revsum_jax.training.setup import Setup
 from revsum_jax.training.start import start_or_restore
-from revsum_jax.training.teacher import config_of_teacher
+from revsum_jax.training.teacher import config_of_teacher, needs_its_teacher_trained
+from revsum_jax.training.tuning import try_backends
 
 logger = logging.getLogger(__name__)
 
 
 def run_experiment(config: Config, workdir: Name, trace_dir: Path | None = None) -> dict[str, Any]:
     """Trains in `workdir`, resuming if it has a checkpoint, and returns its `results.json`."""
-    parallel = _check_settings(config)
+    _check_settings(config)
     folder = RunFolder(workdir)
+    cluster.ask_leader(lambda: try_backends(config, folder))
+    parallel = _open_devices(config)
     with _prepare(config, folder, parallel) as prepared:
         setup = Setup.of(encode_once(prepared, folder), parallel)
         state = start_or_restore(setup, folder)
@@ -40,7 +46,7 @@ def run_experiment(config: Config, workdir: Name, trace_dir: Path | None = None)
         return finish(setup, folder)
 
 
-def _check_settings(config: Config) -> DataParallel:
+def _check_settings(config: Config) -> None:
     """What can be refused quickly comes before any download or preparation."""
     own = flatten(config)
     leaders = flatten(with_overrides(config, cluster.from_leader(own)))
@@ -49,9 +55,17 @@ def _check_settings(config: Config) -> DataParallel:
         if value != leaders[name] and not name.startswith(("cluster.", "data.known_columns")):
             raise UserError(f"{name} is {value} on this host but {leaders[name]} on host 0.")
     check_model(config)
+
+
+def _open_devices(config: Config) -> DataParallel:
     parallel = DataParallel(config.runtime, config.train.batch_size, config.train.microbatches)
+    if jax.process_count() != cluster.host_count():  # Each worker would take itself for the leader.
+        raise UserError(
+            f"The devices belong to {jax.process_count()} hosts, and the job has "
+            f"{cluster.host_count()}. On a TPU slice, pass --config.cluster.kind=tpu_vm."
+        )
     parallel.connect_hosts()
-    check_backend(config.runtime, parallel.local_devices[0], lstm_units(config.model))
+    check_backend(config.runtime, parallel.chip, lstm_units(config.model))
     return parallel
 
 
@@ -64,16 +78,16 @@ def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Itera
         return
     config = with_inherited_reading(config, folder)
     source = source_for(config)
+    if not (config.train.start_from or committed_steps(folder.checkpoints)):
+        for checkpoint in filter(None, [config.model.pretrained, config.model.embeddings_from]):
+            check_readable(checkpoint)
     with folder.lock():
         _train_teacher(config, folder)
         yield prepare_as_leader(config, source, folder, parallel)
 
 
 def _train_teacher(config: Config, folder: RunFolder) -> None:
-    """Unless the config has a teacher's run or wants none, or the student is under way."""
-    if config.teacher.run or not config.teacher.config:
-        return
-    if not cluster.ask_leader(lambda: committed_steps(folder.checkpoints)):
+    if cluster.ask_leader(lambda: needs_its_teacher_trained(config, folder)):
         logger.info("Training the teacher, %s, in %s.", config.teacher.config, folder.teacher)
         run_experiment(config_of_teacher(config), folder.teacher)
         logger.info("Training the student.")

@@ -1,4 +1,4 @@
-"""The fourth stage, the training loop: step, and now and then score on dev and save."""
+"""The fifth stage, the training loop: step, and now and then score on dev and save."""
 
 import contextlib
 import logging
@@ -45,7 +45,8 @@ def _loop(
     setup: Setup, state: TrainState, steps: range, recorder: Recorder, trace_dir: Path | None
 ) -> None:
     trainer, plan, train = setup.trainer, setup.plan, setup.config.train
-    dispatches = plan.dispatches(steps, (train.log_every, train.eval_every, train.checkpoint_every))
+    score_every, save_every = train.eval_every or steps.stop, train.checkpoint_every or steps.stop
+    dispatches = plan.dispatches(steps, (train.log_every, score_every, save_every))
     feed = FEEDS[setup.config.data.pipeline](plan.split, dispatches, trainer.parallel.stacked)
     with (
         deferred_stop(trainer.parallel) as stop_request,
@@ -61,9 +62,9 @@ def _loop(
                 state, totals = trainer.steps(state, batches, len(dispatched))
             monitor.record(dispatched, totals)
             stopping = stop_request.is_agreed()
-            scoring = step % train.eval_every == 0 or step == steps.stop
-            due = step % train.checkpoint_every == 0 or step == steps.stop or stopping
-            if scoring or due:
+            scoring = step % score_every == 0 or step == steps.stop
+            due = step % save_every == 0 or step == steps.stop or stopping
+            if scoring or due or recorder.wants_to_save():
                 with monitor.paused():
                     score = _dev_score(setup, step, state, recorder) if scoring else None
                     recorder.offer(step, state, score, due=due)

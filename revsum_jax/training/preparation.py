@@ -1,4 +1,4 @@
-"""The first stage: the leader prepares the corpus and settles the config, for every host."""
+"""The second stage: the leader prepares the corpus and settles the config, for every host."""
 
 import dataclasses
 import logging
@@ -15,6 +15,7 @@ from revsum_jax.corpus.plan import steps_per_epoch
 from revsum_jax.corpus.prepared import Corpus, fetch_corpus, prepare_corpus
 from revsum_jax.corpus.sources import Source
 from revsum_jax.errors import UserError
+from revsum_jax.kernels.findings import Candidate
 from revsum_jax.parallel import cluster
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.pretrained.files import revision_of
@@ -33,6 +34,7 @@ from revsum_jax.training.held_out import (
 )
 from revsum_jax.training.inputs import columns_read, vocabulary_for
 from revsum_jax.training.optimizer import fitting_warmup
+from revsum_jax.training.pace import steps_between_scores
 from revsum_jax.training.resume import reopen_run
 from revsum_jax.training.teacher import teacher_answers, with_answers
 
@@ -59,12 +61,7 @@ def prepare_as_leader(
     else:
         corpus, inherited, answers = _start_afresh(config, source, folder)
         learned = inherited | own_fingerprints(corpus, source, config.data)
-    pipeline = choose_pipeline(config.data.pipeline, corpus.splits["train"])
-    config = dataclasses.replace(
-        config,
-        data=dataclasses.replace(config.data, pipeline=pipeline),
-        runtime=runtime_for(config, parallel.local_devices[0], len(parallel.devices)),
-    )
+    config = _settled(config, stored, corpus, parallel)
     warmup = stored.warmup_steps if stored else None
     if warmup is None:
         epoch_steps = steps_per_epoch(corpus.splits["train"], config.train.batch_size)
@@ -109,6 +106,21 @@ def prepare_as_follower(config: Config, folder: RunFolder) -> Prepared:
         raise unshared
     manifest = dataclasses.replace(folder.read_manifest(), config=with_overrides(config, settings))
     return _with_teacher(_prepared(manifest, corpus, data_name, folder.read_learned()), folder)
+
+
+def _settled(
+    config: Config, stored: Manifest | None, corpus: Corpus, parallel: DataParallel
+) -> Config:
+    """With all that was left open named. A run keeps its steps between scores."""
+    train, dev, batch_size = corpus.splits["train"], corpus.splits["dev"], config.train.batch_size
+    spacing = steps_between_scores(steps_per_epoch(train, batch_size), len(dev.labels) / batch_size)
+    before = stored.config.train.eval_every if stored else None
+    settings = {
+        "data.pipeline": choose_pipeline(config.data.pipeline, train, parallel.chip.memory),
+        "train.eval_every": config.train.eval_every or before or spacing,
+    }
+    runtime = runtime_for(config, corpus.vocabulary, parallel.chip, len(parallel.devices))
+    return with_overrides(dataclasses.replace(config, runtime=runtime), settings)
 
 
 def _start_afresh(
@@ -174,7 +186,7 @@ def _announce(prepared: Prepared, parallel: DataParallel) -> None:
         logger.info("The warm-up takes %d steps, to fit so short a run.", manifest.warmup_steps)
     vocabulary, runtime, devices = corpus.vocabulary, config.runtime, parallel.devices
     hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
-    lstm = f"{runtime.lstm} LSTM in " if lstm_units(config.model) else ""
+    lstm = f"{Candidate.of(runtime)} in " if lstm_units(config.model) else ""
     logger.info(
         f"Reviews ({source_name}): {sizes}. {vocabulary.tokenizer.vocab_size:,} token types; "
         f"limits of {vocabulary.review_limit} and {vocabulary.summary_limit} tokens.\n"

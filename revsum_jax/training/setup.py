@@ -1,4 +1,4 @@
-"""The second stage: the model, its batches and its scores, for a prepared corpus."""
+"""The third stage: the model, its batches and its scores, for a prepared corpus."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The third stage: the newest checkpoint, or else the weights that a new run starts with."""
+"""The fourth stage: the newest checkpoint, or else the weights that a new run starts with."""
 
 import logging
 

@@ -19,6 +19,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.inference.predictor import Predictor
 from revsum_jax.models.classifier import Classifier
+from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import RunFolder, read_array, write_array
 from revsum_jax.runs.hub import open_run
 from revsum_jax.scoring.calibration import with_temperature
@@ -27,6 +28,12 @@ from revsum_jax.system.progress import progress
 from revsum_jax.system.storage import Name
 
 logger = logging.getLogger(__name__)
+
+
+def needs_its_teacher_trained(config: Config, folder: RunFolder) -> bool:
+    """Not if the config has a teacher's run or wants none, or the student is under way."""
+    is_wanted = bool(config.teacher.config and not config.teacher.run)
+    return is_wanted and not committed_steps(folder.checkpoints)
 
 
 def config_of_teacher(student: Config) -> Config:

@@ -41,13 +41,16 @@ class Trainer:
             Constants(jax.random.key_data(dropout_key), frozen, np.array(steps_per_epoch, np.int32))
         )
         self._steps = parallel.update_function(
-            functools.partial(train_steps, self.model, self._optimizer, self._microbatches)
+            functools.partial(train_steps, self.model, self._optimizer, self._microbatches),
+            **compute.compiler_options,
         )
         self._on_device = functools.cache(lambda count: parallel.replicate(np.int32(count)))
         self._lay_out = jax.jit(
             functools.partial(panels_for, compute), out_shardings=parallel.replicated
         )
-        self._forward = parallel.row_function(functools.partial(predict_batch, self.model))
+        self._forward = parallel.row_function(
+            functools.partial(predict_batch, self.model), **compute.compiler_options
+        )
 
     def shapes(self, vocabulary: Vocabulary) -> Shapes:
         buckets = () if self._frozen_parts else self._config.data.buckets  # It reads no token.
@@ -88,7 +91,7 @@ class Trainer:
 
     def predict(self, params: Tree, split: Split, shapes: Shapes) -> np.ndarray:
         """The outputs for every review, the same on every host."""
-        on_cpu = self.parallel.devices[0].platform == "cpu"
+        on_cpu = self.parallel.chip.platform == "cpu"
         predict_rows = self.forward(params)
 
         def forward(batch: Batch) -> jax.Array:

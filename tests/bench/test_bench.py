@@ -248,13 +248,13 @@ def test_a_real_sweep_is_plotted_and_traced(tmp_path, capsys):
 
 def test_a_back_end_that_cannot_run_here_is_refused_as_a_peer(job):
     [variant] = variants_of("revsum_fused_tpu", job)
-    with pytest.raises(UserError, match="needs a TPU, and JAX is on cpu"):
+    with pytest.raises(UserError, match="needs a TPU v4 or later, and JAX is on cpu"):
         build_runner("revsum_fused_tpu", job, variant._replace(precision="bfloat16"))
 
 
 @pytest.mark.slow
 def test_check_reports_the_errors_and_stops_at_a_wrong_lstm(job, turns, monkeypatch):
-    hardware = race.find_hardware(job.config)
+    hardware = race.find_hardware(job.config, job.workload.vocabulary)
     rules = race.Rules(["revsum_scan"], rounds=1, check=True)
     report = race.race(hardware, job.workload, rules)
     assert [result["lstm"] for result in report["results"]] == ["native", "scan"]

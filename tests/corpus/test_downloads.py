@@ -82,7 +82,7 @@ def test_a_download_that_is_not_the_data_is_named(server, empty_cache):
 def test_glove_says_its_size_before_it_downloads(server, monkeypatch, caplog):
     with zipfile.ZipFile(server.folder / "glove.zip", "w") as archive:
         archive.writestr("glove.txt", "good 1 2\n")
-    monkeypatch.setitem(vectors._DOWNLOADS, "glove.840B.300d", (f"{server.url}/glove.zip", "1 kB"))
+    monkeypatch.setitem(vectors.DOWNLOADS, "glove.840B.300d", (f"{server.url}/glove.zip", "1 kB"))
     caplog.set_level(logging.INFO, "revsum_jax")
 
     path = vectors.vectors_file("glove.840B.300d")

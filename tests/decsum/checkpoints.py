@@ -18,9 +18,8 @@ def save_checkpoint(folder, family, **settings):
         special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False
     )
     tokenizer.train_from_iterator((each.review for each in synthetic.reviews(300, 0)), trainer)
-    tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
-        "<s> $A </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
-    )
+    ends = "BertProcessing" if family == "bert" else "RobertaProcessing"
+    tokenizer.post_processor = getattr(tokenizers.processors, ends)(("</s>", 2), ("<s>", 0))
     sizes = {
         "vocab_size": tokenizer.get_vocab_size(),
         "hidden_size": 16,

@@ -54,6 +54,6 @@ def installed():
     sizes = "compute_rnn_workspace_reserve_space_sizes"
     with (
         mock.patch.object(gpu_rnn, sizes, return_value=(1, 1), create=True),
-        mock.patch.dict(BACKENDS, cudnn=BACKENDS["cudnn"]._replace(runs_on=lambda device: True)),
+        mock.patch.dict(BACKENDS, cudnn=BACKENDS["cudnn"]._replace(runs_on=lambda chip: True)),
     ):
         yield

@@ -1,3 +1,5 @@
+import functools
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -39,6 +41,14 @@ def test_values_and_gradients_match_the_reference(name, vocabulary, precision):
     lstm = flax_stock.bilstm if name == "flax_stock" else BACKENDS[name].bilstm
     errors = errors_from_reference(lstm, precision, **SIZES, vocabulary=vocabulary)
     assert all(error <= TOLERANCES[precision] for error in errors.values()), errors
+
+
+@pytest.mark.parametrize("unroll", [2, 7, 16])
+def test_an_unrolled_scan_matches_the_reference_whatever_is_left_over(unroll):
+    errors = errors_from_reference(
+        functools.partial(scan.bilstm, unroll=unroll), "float32", **SIZES
+    )
+    assert all(error <= TOLERANCES["float32"] for error in errors.values()), errors
 
 
 @pytest.mark.parametrize("on_cpu", [True, False])

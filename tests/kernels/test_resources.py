@@ -29,7 +29,6 @@ def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
     tmp_path, hidden, batch
 ):
     environment = user_environment(
-        JAX_SKIP_CUDA_CONSTRAINTS_CHECK="1",
         MOSAIC_GPU_DUMP_PTXAS="1",
         MOSAIC_GPU_DUMP_RESOURCES="1",
         MOSAIC_GPU_DUMP_TO=str(tmp_path),

@@ -1,107 +1,96 @@
+"""This CPU stands in for an accelerator, in real child processes."""
+
 import logging
+from unittest import mock
 
 import jax
 import pytest
 
-from revsum_jax.errors import UserError
+from revsum_jax.config import RuntimeConfig
 from revsum_jax.kernels import BACKENDS, Backend, trial
+from revsum_jax.kernels.compute import resolve_runtime
 from revsum_jax.kernels.cpu import library
+from revsum_jax.kernels.findings import Candidate, Sizes
 from revsum_jax.kernels.xla import scan
-from revsum_jax.tasks.registry import runtime_for
-from tests.support import tiny_config
+from revsum_jax.parallel.devices import Chip
+from tests.kernels import planted
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
+SIZES = Sizes(time=100, batch=4, hidden=8, layers=2)
+AUTO = RuntimeConfig(precision="float32", devices=1)
+SLOTS = ["cudnn", "fused_gpu", "fused_tpu", "native"]
 
-@pytest.fixture(autouse=True)
-def without_native_kernels(monkeypatch):
-    """This CPU stands in for an accelerator."""
+
+@pytest.fixture
+def try_out(monkeypatch, caplog):
+    """Holds a trial of the functions, and returns what `auto` then takes, with the log."""
+    monkeypatch.setattr(trial, "expects_accelerator", lambda runtime: True)
     monkeypatch.setattr(library, "unavailable_because", lambda: "this test has hidden them")
+    caplog.set_level(logging.INFO, "revsum_jax")
 
+    def hold(*functions, sizes=SIZES):
+        for name, function in zip(SLOTS, functions, strict=False):
+            monkeypatch.setitem(BACKENDS, name, Backend(function))
+        if functions:
+            entered = [Candidate(name) for name in SLOTS[: len(functions)]]
+            monkeypatch.setattr(trial, "candidates", lambda *_: entered)
+        caplog.clear()
+        trial.hold_trial(AUTO, lambda devices: sizes)
+        chosen = resolve_runtime(AUTO, Chip.of(jax.devices()[0]), sizes)
+        return BACKENDS[chosen.lstm].bilstm, caplog.text
 
-def chosen(**overrides):
-    config = tiny_config({"runtime.precision": "float32", "train.batch_size": 4} | overrides)
-    return runtime_for(config, jax.devices()[0]).lstm
-
-
-def enter(monkeypatch, lstm, seconds):
-    """Makes `lstm` the challenger, on a made-up clock on which the scan takes a second."""
-    monkeypatch.setitem(BACKENDS, "cudnn", Backend(lstm))
-    clock = {"scan": 1.0, "cudnn": seconds}
-    monkeypatch.setattr(trial, "_seconds", lambda name, *_: clock[name])
-
-
-def broken(*_):
-    raise RuntimeError("CUDNN_STATUS_BAD_PARAM")
-
-
-@pytest.mark.parametrize(
-    ("lstm", "seconds", "winner", "reason"),
-    [
-        (scan.bilstm, 0.5, "cudnn", "cudnn took 500.0 ms"),
-        (scan.bilstm, 2.0, "scan", "cudnn took 2000.0 ms"),
-        (lambda *problem: 1.01 * scan.bilstm(*problem), 0.5, "scan", "cudnn disagrees"),
-        (lambda *problem: float("nan") * scan.bilstm(*problem), 0.5, "scan", "cudnn disagrees"),
-        (broken, 0.5, "scan", "CUDNN_STATUS_BAD_PARAM"),
-    ],
-    ids=["faster", "slower", "wrong", "nan", "broken"],
-)
-def test_auto_takes_cudnn_only_if_right_and_faster(
-    monkeypatch, caplog, lstm, seconds, winner, reason
-):
-    enter(monkeypatch, lstm, seconds)
-    with caplog.at_level(logging.INFO, "revsum_jax"):
-        assert chosen() == winner
-    assert reason in caplog.text
-
-
-def test_the_choice_is_cached_for_its_sizes(monkeypatch):
-    enter(monkeypatch, scan.bilstm, 0.5)
-    assert chosen() == "cudnn"
-    enter(monkeypatch, broken, 0.5)
-    assert chosen() == "cudnn"
-    assert chosen(**{"model.hidden_size": 4}) == "scan"
-
-
-def test_a_transformer_holds_no_trial(monkeypatch, empty_cache):
-    enter(monkeypatch, scan.bilstm, 0.5)
-    assert chosen(**{"model.name": "encoder", "model.pretrained": "folder"}) == "scan"
-    assert not empty_cache.exists()
+    return hold
 
 
 @pytest.mark.slow
-def test_the_trial_runs_on_a_real_clock(cudnn, caplog):
-    with caplog.at_level(logging.INFO, "revsum_jax"):
-        chosen()
-    assert "cudnn took" in caplog.text
+def test_a_back_end_that_hangs_or_dies_costs_only_its_time(try_out, monkeypatch):
+    monkeypatch.setattr(trial, "_CANDIDATE_SECONDS", 30)
+    chosen, log = try_out(planted.hangs, planted.crashes, planted.is_killed, planted.slow)
+    assert chosen is planted.slow
+    assert "cudnn LSTM: didn't finish in 30 s" in log
+    assert "fused_gpu LSTM: crashed (Segmentation fault" in log
+    assert "fused_tpu LSTM: crashed (Killed" in log
 
 
-def test_without_an_nvidia_gpu_there_is_no_trial_and_cudnn_is_refused(empty_cache):
-    assert chosen() == "scan"
-    assert not empty_cache.exists()
-    with pytest.raises(UserError, match=r"runtime\.lstm=cudnn needs an NVIDIA GPU"):
-        chosen(**{"runtime.lstm": "cudnn"})
+@pytest.mark.slow
+def test_a_slow_back_end_beats_those_that_lie(try_out):
+    liars = planted.gives_nan, planted.lies_in_a_gradient, planted.lies_on_long_texts
+    chosen, log = try_out(*liars, planted.slow)
+    assert chosen is planted.slow
+    assert "cudnn LSTM: is wrong (" in log
+    assert "fused_gpu LSTM: is wrong (d_bias_weights off by 1.00%)" in log
+    assert "fused_tpu LSTM: is wrong (" in log
 
 
-@pytest.mark.parametrize(
-    ("overrides", "message"),
-    [
-        ({"model.hidden_size": 64}, "a hidden size of 128, 256 or 512, not 64"),
-        ({"model.hidden_size": 128}, "bfloat16 precision, not float32"),
-    ],
-)
-def test_sizes_that_a_kernel_cannot_take_are_refused_by_name_and_skipped_by_auto(
-    monkeypatch, empty_cache, overrides, message
-):
-    monkeypatch.setitem(BACKENDS, "cudnn", BACKENDS["fused_tpu"]._replace(runs_on=lambda _: True))
-    with pytest.raises(UserError, match=f"needs {message}. Choose auto or scan"):
-        chosen(**overrides, **{"runtime.lstm": "cudnn"})
-    assert chosen(**overrides) == "scan"
-    assert not empty_cache.exists()
+@pytest.mark.slow
+def test_the_fastest_that_runs_wins_and_is_remembered(try_out):
+    chosen, log = try_out(planted.slow, planted.needs_terabytes, scan.bilstm, planted.raises)
+    assert chosen is scan.bilstm
+    assert "fused_gpu LSTM: failed (MemoryError: it needs" in log
+    assert "native LSTM: failed (RuntimeError: CUDNN_STATUS_BAD_PARAM)" in log
+
+    assert "Trying" not in try_out(planted.slow, planted.slow, scan.bilstm)[1]
+    assert "Trying" in try_out(scan.bilstm, sizes=SIZES._replace(time=101))[1]
 
 
-@pytest.mark.parametrize("name", ["fused_gpu", "fused_tpu"])
-def test_auto_leaves_out_a_kernel_that_has_not_run_on_its_hardware(monkeypatch, empty_cache, name):
-    monkeypatch.setitem(BACKENDS, name, Backend(scan.bilstm))
-    assert chosen() == "scan"
-    assert not empty_cache.exists()
+@pytest.mark.slow
+def test_a_trial_in_which_nothing_works_is_not_remembered(try_out, empty_cache):
+    chosen, log = try_out(planted.raises)
+    assert chosen is scan.bilstm
+    assert "weren't compared" in log
+    assert not list(empty_cache.rglob("*.json"))
+
+
+@pytest.mark.slow
+def test_every_unroll_factor_passes(try_out):
+    _, log = try_out()
+    assert log.count("ms a layer") == log.count("scan LSTM unrolled") == 3
+
+
+@pytest.mark.parametrize(("lstm", "has_accelerator"), [("auto", False), ("scan", True)])
+def test_a_cpu_or_a_named_back_end_starts_no_process(monkeypatch, lstm, has_accelerator):
+    monkeypatch.setattr(trial, "expects_accelerator", lambda runtime: has_accelerator)
+    monkeypatch.setattr(trial, "call_in_child", child := mock.Mock())
+    trial.hold_trial(RuntimeConfig(lstm=lstm), lambda devices: SIZES)
+    assert not child.called

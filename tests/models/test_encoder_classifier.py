@@ -1,6 +1,9 @@
+import importlib.util
+
 import jax
 import numpy as np
 import pytest
+import tokenizers
 
 import revsum_jax
 from revsum_jax.config import ModelConfig, RuntimeConfig
@@ -36,6 +39,7 @@ def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_t
     theirs = save_checkpoint(tmp_path, family, type_vocab_size=token_types)
     vocabulary = pretrained_vocabulary(str(tmp_path), 40)
     sizes = vocabulary.architecture
+    tokenizer = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     compute = compute_for(RuntimeConfig(precision="float32", lstm="scan"))
     model, _ = build_model(ModelConfig(name=name), vocabulary, compute)
     params = initial_params(model, jax.random.key(0)) | read_weights(str(tmp_path), sizes)
@@ -49,7 +53,11 @@ def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_t
 
     for row in range(3):
         review, summary = (text.ids[row, : text.lengths[row]].tolist() for text in batch[:2])
-        first, second = [0, *review, 2], [*summary, 2]
+        pair = tokenizer.encode(
+            *(" ".join(map(tokenizer.id_to_token, x)) for x in (review, summary))
+        )
+        first, second = pair.ids[: len(review) + 2], pair.ids[len(review) + 2 :]
+        assert pair.ids.count(2) == {"bert": 2, "roberta": 3}[family]
         types = [0] * len(first) + [token_types - 1] * len(second)
         outputs = theirs(torch.tensor([first + second]), token_type_ids=torch.tensor([types]))
         states = outputs.last_hidden_state[0].detach().numpy()
@@ -57,6 +65,22 @@ def test_a_pair_is_read_as_transformers_reads_it(tmp_path, name, family, token_t
             states = refined(*np.split(states, [len(first)]), params["attention_0"])
         expected = states.mean(axis=0) @ params["classifier"]["kernel"]
         np.testing.assert_allclose(logits[row], expected, atol=1e-4)
+
+
+def test_weights_that_need_pytorch_are_refused_before_the_corpus_is_prepared(
+    tmp_path, monkeypatch, empty_cache
+):
+    save_checkpoint(tmp_path, "bert")
+    (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
+    find = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda x: None if x == "torch" else find(x))
+    for settings in (
+        {"model.name": "encoder", "model.pretrained": str(tmp_path)},
+        {"model.embeddings_from": str(tmp_path)},
+    ):
+        with pytest.raises(UserError, match="Install torch"):
+            train(tiny_config(settings), tmp_path / "run")
+    assert not empty_cache.exists()
 
 
 def test_it_trains_further_and_is_explained_without_its_checkpoint(tmp_path):

@@ -20,7 +20,7 @@ from tests.jobs import (
     train_command,
     wait_until,
 )
-from tests.parallel import late_host, one_step
+from tests.parallel import accelerated_host, late_host, one_step, renumbered_host
 from tests.support import TINY, logged, saved_steps, saved_trees, tiny_config
 
 pytestmark = pytest.mark.slow
@@ -133,6 +133,57 @@ def test_a_host_that_is_late_to_its_first_step_is_waited_for(tmp_path):
         for host in hosts:
             host.ends_with(0)
     assert results(run)["steps"] == 1
+
+
+def test_hosts_that_jax_numbers_differently_save_and_resume(tmp_path, unbroken):
+    run = tmp_path / "run"
+    for steps in (10, 25):
+        settings = SETTINGS | {"train.max_steps": steps, "runtime.devices": 2}
+        commands = [
+            [renumbered_host.__file__, *train_command(run, settings | place)]
+            for place in cluster_settings(2)
+        ]
+        with processes(tmp_path, commands, devices=2) as hosts:
+            first, second = (host.ends_with(0) for host in hosts)
+    assert "Resuming from step 10." in first
+    assert "Scores on" not in second
+    resumed, expected = logged(run, "dev")[-1], logged(unbroken, "dev")[0]
+    assert resumed["loss"] == pytest.approx(expected["loss"], rel=1e-4)
+
+
+def test_the_leader_holds_the_trial_before_it_opens_a_device_and_all_take_its_choice(tmp_path):
+    run = tmp_path / "run"
+    for steps in (1, 2):  # Anew with a teacher, and resumed.
+        settings = {"train.max_steps": steps, "teacher.config": TINY, "data.buckets": 99}
+        commands = [
+            [accelerated_host.__file__, *train_command(run, settings | place)]
+            for place in cluster_settings(2)
+        ]
+        with processes(tmp_path, commands) as hosts:
+            outputs = [host.ends_with(0) for host in hosts]
+        assert all("Training on scan LSTM unrolled 3x." in output for output in outputs)
+    [findings] = tmp_path.glob("cache*/lstm/*/*/findings.json")
+    assert findings.is_relative_to(tmp_path / "cache0")
+    assert json.loads(findings.read_text())[0] == [36, 32, 8, 1]  # The widest bucket, on 2 devices.
+
+
+def test_no_host_waits_for_anothers_share_of_a_gpus_tuning(tmp_path):
+    """A host that finds a program in its cache would never send it. XLA's dump has its options."""
+    env = {"XLA_FLAGS": f"--xla_dump_to={tmp_path / 'dump'} --xla_dump_hlo_module_re=jit_max"}
+    env["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    finish(tmp_path, tmp_path / "run", {"train.max_steps": 1}, hosts=2, env=env)
+    options = [path.read_text() for path in tmp_path.glob("dump/*.debug_options")]
+    assert options
+    assert all("xla_gpu_shard_autotuning: false" in each for each in options)
+
+
+def test_the_self_test_saves_and_restores_on_all_hosts_and_leaves_nothing(tmp_path):
+    commands = [[*train_command(tmp_path / "run", x), "--self-test"] for x in cluster_settings(2)]
+    with processes(tmp_path, commands) as hosts:
+        leader, _ = (host.ends_with(0) for host in hosts)
+    assert "Resuming from step 1." in leader
+    assert leader.count("The self-test passed.") == 1
+    assert not list((tmp_path / "run").iterdir())
 
 
 @pytest.mark.parametrize("victim", [0, 1])

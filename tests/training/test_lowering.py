@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from revsum_jax.config import load_config
+from revsum_jax.kernels import BACKENDS
+from revsum_jax.kernels.check import random_problem
 from revsum_jax.kernels.compute import compute_for
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.training.trainer import Trainer
@@ -17,9 +19,9 @@ from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import numbered_vocabulary, random_batch, stacked
 
 
-def lowered(platform, lstm):
-    runtime = {"runtime.lstm": lstm, "runtime.precision": "bfloat16", "runtime.devices": 4}
-    config = load_config("toys", runtime)
+def lowered(platform, lstm, precision="bfloat16", **settings):
+    runtime = {"runtime.lstm": lstm, "runtime.precision": precision, "runtime.devices": 4}
+    config = load_config("toys", runtime | settings)
     parallel = DataParallel(config.runtime, 128)
     vocabulary = numbered_vocabulary(16_000, 256, 16)
     trainer = Trainer(config, parallel, compute_for(config.runtime), vocabulary, 1000)
@@ -32,9 +34,46 @@ def lowered(platform, lstm):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_scan_lowers_with_bfloat16_products_and_no_call_to_the_host(platform):
     text = lowered(platform, "scan")
-    assert re.search(r"dot_general.*32x256xbf16>, tensor<.*256x1024xbf16>\) -> .*xf32>", text)
+    assert re.search(r"dot_general.*2x32x256xbf16>, tensor<2x256x1024xbf16>\) -> .*xf32>", text)
     assert "all_reduce" in text
     assert "callback" not in text
+
+
+def test_the_scan_has_one_loop_per_lstm_and_pass_with_a_product_for_each_unrolled_token():
+    text = lowered("tpu", "scan", **{"runtime.unroll": 8})
+    assert text.count("stablehlo.while") == 6 + 1  # And one over the steps of a dispatch.
+    assert "tensor<32x8x2x32x1024xbf16>" in text  # 256 tokens' gates, in 32 iterations.
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_in_float32_every_product_is_exact(platform):
+    products = re.findall(r"stablehlo.dot_general.*", lowered(platform, "scan", "float32"))
+    assert len(products) > 30
+    assert all("precision = [HIGHEST, HIGHEST]" in product for product in products)
+
+
+@pytest.mark.parametrize(("precision", "allowed"), [("float32", False), ("bfloat16", True)])
+def test_cudnn_may_round_to_tf32_only_in_bfloat16(cudnn, precision, allowed):
+    problem, dtype = random_problem(time=2, batch=2, features=3, hidden=4), np.dtype(precision)
+    program = jax.make_jaxpr(lambda: BACKENDS["cudnn"].bilstm(*problem, dtype))()
+    assert f"cudnn_allow_tf32={allowed}" in str(program)
+
+
+def test_the_tpu_kernels_product_stays_bfloat16_under_a_users_highest_precision():
+    problem = random_problem(time=2, batch=2, features=3, hidden=128)
+    with jax.default_matmul_precision("highest"):
+        program = jax.make_jaxpr(lambda: BACKENDS["fused_tpu"].bilstm(*problem, "bfloat16"))()
+    assert "pallas_call" in str(program)
+    assert "HIGHEST" not in str(program)
+
+
+@pytest.mark.parametrize(("platform", "lstm"), [("cuda", "scan"), ("tpu", "fused_tpu")])
+def test_dropout_draws_only_its_seeds_from_jaxs_generator(platform, lstm):
+    text = lowered(platform, lstm)
+    assert "tensor<256x32x512xui32>" in text  # The hashed mask.
+    draws = re.findall(r"func.func private @\w*threefry\w*\(.*", text)
+    assert draws
+    assert not any(re.search(r"tensor<(\d\d|\dx\d)", signature) for signature in draws)
 
 
 def test_cudnn_lowers_to_one_call_per_lstm_and_pass_on_each_devices_rows(cudnn):

@@ -8,11 +8,6 @@ from jax.typing import DTypeLike
 from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
 
 
-def is_available(device: jax.Device) -> bool:
-    """AMD's GPUs have the platform "gpu" too, but another library and gate order."""
-    return device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
-
-
 def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeLike) -> States:
     """See `BiLSTMFunction`. JAX's binding is float32, so bfloat16 selects TF32 products."""
     tokens = as_array(inputs).swapaxes(0, 1)  # The binding is batch-major.
@@ -32,7 +27,7 @@ def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeL
         num_layers=1,
         dropout=0.0,
         bidirectional=True,
-        precision=None if dtype == jnp.float32 else jax.lax.Precision.HIGH,
+        precision=jax.lax.Precision("highest" if dtype == jnp.float32 else "high"),
     )
     return jnp.where(real, outputs, 0).swapaxes(0, 1)
 

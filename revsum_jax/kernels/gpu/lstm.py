@@ -5,13 +5,13 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from revsum_jax.kernels import fused
-from revsum_jax.kernels.gpu import cudnn
 from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States
+from revsum_jax.parallel.devices import Chip
 
 
-def is_available(device: jax.Device) -> bool:
+def is_available(chip: Chip) -> bool:
     """Neither older nor newer GPUs have Hopper's matrix instruction."""
-    return cudnn.is_available(device) and device.compute_capability == "9.0"
+    return chip.is_nvidia and chip.capability == "9.0"
 
 
 def unmet_need(hidden: int, precision: str) -> str | None:

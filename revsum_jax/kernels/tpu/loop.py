@@ -16,6 +16,7 @@ from jax.experimental.pallas import tpu as pltpu
 
 from revsum_jax.kernels.cell import Gates, activate_each, cell_gradients, next_state
 from revsum_jax.kernels.fused import Ref
+from revsum_jax.kernels.xla.products import product_of_each
 
 _MOST_STATES = 128 * 256  # In one block, so that a kernel fits the 16 MiB of VMEM that it gets.
 
@@ -70,7 +71,7 @@ def lstm_backward(real: jax.Array, weights: Ref, carry: Sequence[Ref], *blocks: 
 
 
 def _product(values: jax.Array, weights: Ref) -> jax.Array:
-    return jnp.dot(values.astype(jnp.bfloat16), weights[...], preferred_element_type=jnp.float32)
+    return product_of_each(values.astype(jnp.bfloat16), weights[...])
 
 
 def _launch(

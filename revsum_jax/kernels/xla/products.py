@@ -2,12 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-from jax.typing import DTypeLike
-
-
-def precision_of(dtype: DTypeLike) -> str:
-    """Left to themselves, a TPU rounds float32 operands to bfloat16, and a GPU to TF32."""
-    return "highest" if dtype == jnp.float32 else "default"
 
 
 def as_matrix(array: jax.Array) -> jax.Array:
@@ -16,7 +10,9 @@ def as_matrix(array: jax.Array) -> jax.Array:
 
 def product_of_each(left: jax.Array, right: jax.Array) -> jax.Array:
     """`left @ right`, for two matrices or two stacks of them."""
-    precision = precision_of(left.dtype)
+    # Left to themselves, a TPU rounds float32 to bfloat16 and a GPU to TF32. Mosaic, for its part,
+    # refuses bfloat16 at the highest precision, which a user may have made JAX's default.
+    precision = "highest" if left.dtype == jnp.float32 else "default"
     return jnp.matmul(left, right, precision=precision, preferred_element_type=jnp.float32)
 
 

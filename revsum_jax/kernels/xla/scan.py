@@ -61,10 +61,10 @@ def _forward(
 
     def step(state: Arrays, token: Arrays) -> tuple[Arrays, Arrays]:
         previous_hidden, previous_cell = state
-        *projected, is_real = token
+        onward, backward, is_real = token
         # Unlike a stack, a choice fuses with the cell into one GPU kernel.
-        sums = jnp.where(jnp.arange(2)[:, None, None] == 0, *projected) + weights.bias[:, None]
-        sums += product_of_each(previous_hidden, recurrent_weights)
+        sums = jnp.where(jnp.arange(2)[:, None, None] == 0, onward, backward)
+        sums += weights.bias[:, None] + product_of_each(previous_hidden, recurrent_weights)
         gates = activate_each(Gates(*jnp.split(sums, 4, axis=-1)))
         hidden, cell = next_state(gates, previous_cell, is_real)
         stored_gates = jnp.concatenate(gates, axis=-1).astype(dtype)

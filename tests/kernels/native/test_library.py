@@ -9,12 +9,13 @@ import pytest
 from revsum_jax.errors import UserError
 from revsum_jax.kernels import compute
 from revsum_jax.kernels.cpu import library
+from revsum_jax.parallel.devices import Chip
 from revsum_jax.tasks.registry import runtime_for
-from tests.support import tiny_config
+from tests.support import numbered_vocabulary, tiny_config
 
 
 def resolved(**overrides):
-    runtime = runtime_for(tiny_config(overrides), jax.devices()[0])
+    runtime = runtime_for(tiny_config(overrides), numbered_vocabulary(), Chip.of(jax.devices()[0]))
     return runtime.lstm, runtime.precision
 
 
