@@ -8,7 +8,7 @@
 # time limit of its own, as each peer has a process, so one failure doesn't stop the others.
 #
 #   PYTHON    the interpreter (default: the checkout's .venv, or else python3)
-#   PLATFORM  what JAX must find (default: gpu). cpu rehearses at small sizes, on the scan alone.
+#   PLATFORM  what JAX must find (default: gpu). cpu rehearses at small sizes.
 #   MINUTES   the time allowed (default: 8). A stage that no longer fits fails with status 124.
 set -euo pipefail
 
@@ -82,24 +82,15 @@ for backend in "${backends[@]}"; do
   stage "lstm_$backend" 20 revsum_jax.bench.lstm_check "$platform" "$backend"
 done
 stage train 25 revsum_jax train --config demo --workdir "$scratch/run" "${settings[@]}" \
-  --config.data.pipeline=device --config.data.max_review_words=32 --config.train.max_steps=300
+  --config.runtime.lstm=scan --config.data.max_review_words=32 --config.train.max_steps=300
 wait
 
+# The first holds the trial, so its log has every back end's time. The second uses the findings.
 bench=(revsum_jax bench --config movies "${settings[@]}")
-peers=(flax_stock torch_padded torch_tuned torch_unmasked)
-fastest=auto
-if grep -qs '^0 ' "$scratch/lstm_fused_gpu"; then
-  peers+=(revsum_fused_gpu)
-  fastest=fused_gpu
-fi
-stage bench_scan 60 "${bench[@]}" --config.runtime.lstm=scan --peers "${peers[@]}"
+stage bench_training 75 "${bench[@]}" --peers flax_stock torch_padded torch_tuned torch_unmasked
 wait
-stage bench_inference 25 "${bench[@]}" --config.runtime.lstm=$fastest --inference --peers torch_tuned
+stage bench_inference 25 "${bench[@]}" --inference --peers torch_tuned
 wait
-if [[ $platform != cpu ]]; then
-  stage bench_cudnn 20 "${bench[@]}" --config.runtime.lstm=cudnn --peers none
-  wait
-fi
 
 passed=true
 outcomes=()

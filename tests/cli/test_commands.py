@@ -115,7 +115,7 @@ def test_gpu_check_rehearses_on_a_cpu_without_tensorflow(tmp_path, without_tenso
     reports = {path.stem: json.loads(path.read_text()) for path in out.glob("*.json")}
     assert reports["summary"]["passed"]
     assert [check["passed"] for check in reports["lstm_scan"]["checks"]] == [True] * 4
-    assert [row["name"] for row in reports["bench_scan"]["results"]] == [
+    assert [row["name"] for row in reports["bench_training"]["results"]] == [
         "revsum",
         "flax_stock",
         "torch_padded",
@@ -134,7 +134,7 @@ def test_gpu_check_fails_every_stage_rather_than_fall_back_to_the_cpu(tmp_path):
     environment = user_environment(PYTHON=sys.executable)
     assert subprocess.run([ROOT / "launch" / "gpu_check.sh", tmp_path], env=environment).returncode
     stages = json.loads((tmp_path / "summary.json").read_text())["stages"]
-    assert [stage["status"] for stage in stages.values()] == [1] * 7
+    assert [stage["status"] for stage in stages.values()] == [1] * 6
     for name in stages:  # A crash would give that status too.
         log = (tmp_path / f"{name}.log").read_text()
         assert ("on gpu: " if name.startswith("lstm") else "JAX has no such device") in log

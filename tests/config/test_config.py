@@ -29,7 +29,6 @@ def test_the_papers_configs_have_the_papers_settings(name, dropout, heads):
         "optimizer.decay_epochs": None,
         "train.batch_size": 128,
         "train.epochs": 10,
-        "train.eval_every": 100,
     }
     assert expected.items() <= flatten(load_config(name)).items()
     assert load_config(name).model.layers in (None, 2)

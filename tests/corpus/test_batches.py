@@ -8,7 +8,7 @@ import pytest
 
 from revsum_jax.config import RuntimeConfig
 from revsum_jax.corpus.arrays import encode_split, gather_batch
-from revsum_jax.corpus.feeds import device_feed, tf_data_feed
+from revsum_jax.corpus.feeds import choose_pipeline, device_feed, tf_data_feed
 from revsum_jax.corpus.plan import Shapes, TrainingPlan, predict_split
 from revsum_jax.parallel.sharding import DataParallel
 from revsum_jax.reading.records import Review
@@ -90,6 +90,14 @@ def test_both_feeds_give_the_plans_batches(devices):
             on_host = jax.device_get(batches)
             fed += [jax.tree.map(itemgetter(i), on_host) for i in range(len(dispatched))]
         chex.assert_trees_all_equal(fed, [batch_at(plan, step) for step in steps], strict=True)
+
+
+@pytest.mark.parametrize(("card_gb", "expected"), [(80, "device"), (16, "device"), (2, "tf_data")])
+def test_a_corpus_of_movies_size_stays_on_any_device_that_has_room(card_gb, expected):
+    split = sorted_split(10)
+    tokens = np.broadcast_to(np.int32(1), 300_000_000)  # 1.2 GB.
+    split = split._replace(review=split.review._replace(tokens=tokens))
+    assert choose_pipeline("auto", split, card_gb * 10**9) == expected
 
 
 def test_dispatches_hold_several_steps_and_end_at_every_period():

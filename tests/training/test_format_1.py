@@ -16,6 +16,7 @@ from revsum_jax.errors import UserError
 from revsum_jax.inference.export import export_run
 from revsum_jax.inference.files import evaluate_ratings
 from revsum_jax.reading.readers import usable_reviews
+from tests.decsum.checkpoints import save_checkpoint
 from tests.support import (
     ROOT,
     TINY,
@@ -141,6 +142,22 @@ def test_a_run_resumes_on_its_rows_and_is_scored_without_their_repeats(
     (tmp_path / "reviews.csv").write_text((home / "reviews.csv").read_text().replace("good", "bad"))
     with pytest.raises(UserError, match="gives other train reviews"):
         train(config_for(tmp_path, 40), ours)
+
+
+@pytest.mark.slow
+def test_a_roberta_run_keeps_its_one_separator_and_resumes(release, home, tmp_path):
+    save_checkpoint(tmp_path / "roberta", "roberta")
+    settings = {"model.name": "encoder", "model.pretrained": str(tmp_path / "roberta")}
+    settings |= {"data.max_summary_words": 6}
+    run, pair = tmp_path / "run", ("--review", "a superb toy", "--summary", "superb")
+    release("train", "--workdir", run, **settings, **{"train.max_steps": 25})
+    expected = json.loads(release("predict", run, *pair))["probabilities"]
+    model = revsum_jax.load(run)
+    [actual] = model.predict([pair[1]], [pair[3]])
+    assert actual["probabilities"] == pytest.approx(expected, abs=0.003)
+    assert train(config_for(home, 30, **settings), run)["steps"] == 30
+    for each in (model, revsum_jax.load(run)):
+        assert each.run.vocabulary.architecture.separators == 1
 
 
 @pytest.mark.slow

@@ -41,7 +41,8 @@ def test_the_scan_lowers_with_bfloat16_products_and_no_call_to_the_host(platform
 
 def test_the_scan_has_one_loop_per_lstm_and_pass_with_a_product_for_each_unrolled_token():
     text = lowered("tpu", "scan", **{"runtime.unroll": 8})
-    assert text.count("stablehlo.while") == 6 + 1  # And one over the steps of a dispatch.
+    # Two layers' two passes, and the steps of a dispatch. The short summaries need no loop.
+    assert text.count("stablehlo.while") == 2 * 2 + 1
     assert "tensor<32x8x2x32x1024xbf16>" in text  # 256 tokens' gates, in 32 iterations.
 
 
