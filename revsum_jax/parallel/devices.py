@@ -1,8 +1,10 @@
 """Finds a host's devices and describes them. A CPU never stands in for an accelerator unasked."""
 
 import contextlib
+import importlib.util
 import logging
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -89,9 +91,12 @@ def _start_jax(runtime: RuntimeConfig) -> None:
 def _plugin_complaints() -> Iterator[list[str]]:
     """JAX only logs why a plug-in failed, and for a TPU's at a level that isn't shown."""
     causes: list[str] = []
+    # JAX tries these on every machine.
+    irrelevant = {"proxy"} if importlib.util.find_spec("libtpu") else {"proxy", "tpu"}
 
     def keep(record: logging.LogRecord) -> bool:
-        if record.exc_info or record.getMessage().startswith("Unable to initialize backend"):
+        failed = re.match(r"Unable to initialize backend '(\w+)'", record.getMessage())
+        if record.exc_info or (failed and failed[1] not in irrelevant):
             causes.append(str(record.exc_info[1]) if record.exc_info else record.getMessage())
         return not record.exc_info and record.levelno >= logging.WARNING
 

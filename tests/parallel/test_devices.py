@@ -32,6 +32,7 @@ def test_a_job_stops_with_the_cause_until_the_cpu_is_allowed(tmp_path, fault):
         last_lines = "\n".join(host.ends_with(1).splitlines()[-2:])
     assert "The driver is too old." in last_lines
     assert "--config.runtime.platform=cpu" in last_lines
+    assert "libtpu" not in last_lines
     assert "Traceback" not in host.output
     assert not run.exists()
 
