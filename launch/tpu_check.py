@@ -17,8 +17,10 @@ from revsum_jax.tokens.vectors import DOWNLOADS
 
 ROOT = Path(__file__).resolve().parents[1]
 _COPIED = ("configs", "launch", "revsum_jax")  # What `setup` puts on the workers.
-_INPUTS = ("data.path", "data.dev_path", "data.test_path", "data.business_path", "data.vectors")
-_INPUTS += ("data.summarizer", "teacher.run", "teacher.unlabelled_path", "train.start_from")
+_INPUTS = (
+    *("data.path", "data.dev_path", "data.test_path", "data.business_path", "data.vectors"),
+    *("data.summarizer", "teacher.run", "teacher.unlabelled_path", "train.start_from"),
+)
 
 
 def places_needed(tpu_type: str, training: list[str]) -> list[str]:

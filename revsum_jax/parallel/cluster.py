@@ -101,6 +101,10 @@ def _initialize(config: ClusterConfig) -> None:
     on_loopback = (config.coordinator or "").startswith(("127.", "localhost:"))
     # It would take SIGTERM for itself, in preparation too, where nothing would act on it.
     jax.config.update("jax_enable_preemption_service", False)
+    # The leader reaches a step by other lines than the rest. Under JAX 0.12 a collective waits for
+    # ever if its hosts' programs differ, even just in the tracebacks that they record.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+    jax.config.update("jax_compilation_cache_include_metadata_in_key", True)
     if config.kind != "tpu_vm":
         # Only host 0 writes compiled programs to its cache. On a resume it would compile nothing,
         # and the others would wait a day for its share of the tuning.

@@ -38,6 +38,10 @@ def run_experiment(config: Config, workdir: Name, trace_dir: Path | None = None)
     _check_settings(config)
     folder = RunFolder(workdir)
     cluster.ask_leader(lambda: try_backends(config, folder))
+    return _run_on_devices(config, folder, trace_dir)
+
+
+def _run_on_devices(config: Config, folder: RunFolder, trace_dir: Path | None) -> dict[str, Any]:
     parallel = _open_devices(config)
     with _prepare(config, folder, parallel) as prepared:
         setup = Setup.of(encode_once(prepared, folder), parallel)
@@ -89,5 +93,6 @@ def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Itera
 def _train_teacher(config: Config, folder: RunFolder) -> None:
     if cluster.ask_leader(lambda: needs_its_teacher_trained(config, folder)):
         logger.info("Training the teacher, %s, in %s.", config.teacher.config, folder.teacher)
-        run_experiment(config_of_teacher(config), folder.teacher)
+        check_model(teacher := config_of_teacher(config))
+        _run_on_devices(teacher, RunFolder(folder.teacher), None)
         logger.info("Training the student.")

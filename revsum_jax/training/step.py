@@ -82,8 +82,14 @@ def mean_gradients(
     # In parts, so that one part's activations are held at once.
     part = len(batch.rows) // microbatches if microbatches > 1 else None
     sums = optax.microbatch(jax.grad(summed_loss, has_aux=True), argnums=1, microbatch_size=part)
-    gradients, totals = jax.lax.psum(sums(params, batch), AXIS)
+    gradients, totals = _sum_over_devices(sums(params, batch))
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
+
+
+def _sum_over_devices(tree: Tree) -> Tree:
+    """In one all-reduce, which XLA makes only of arrays of one type."""
+    sums = jax.lax.psum(optax.tree.cast(tree, jnp.float32), AXIS)
+    return optax.tree.cast_like(sums, tree)
 
 
 def predict_batch(model: Model, variables: Tree, constants: Constants, batch: Batch) -> Any:

@@ -19,7 +19,7 @@ from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import numbered_vocabulary, random_batch, stacked
 
 
-def lowered(platform, lstm, precision="bfloat16", **settings):
+def traced(lstm, precision, settings):
     runtime = {"runtime.lstm": lstm, "runtime.precision": precision, "runtime.devices": 4}
     config = load_config("toys", runtime | settings)
     parallel = DataParallel(config.runtime, 128)
@@ -27,8 +27,16 @@ def lowered(platform, lstm, precision="bfloat16", **settings):
     trainer = Trainer(config, parallel, compute_for(config.runtime), vocabulary, 1000)
     batches = stacked(*[random_batch([256] * 128, [4] * 128, width=256)] * 4)
     state = jax.eval_shape(trainer.initial_state)
-    traced = trainer._steps.trace(state, (trainer.constants, np.int32(4)), batches)
-    return traced.lower(lowering_platforms=(platform,)).as_text()
+    return trainer._steps.trace(state, (trainer.constants, np.int32(4)), batches)
+
+
+def lowered(platform, lstm, precision="bfloat16", **settings):
+    return traced(lstm, precision, settings).lower(lowering_platforms=(platform,)).as_text()
+
+
+def test_a_step_has_one_collective():
+    compiled = traced("scan", "float32", {}).lower().compile().as_text()
+    assert len(re.findall(r" all-\w+(?:-start)?\(", compiled)) == 1
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -1,5 +1,6 @@
 """When a run scores and saves, on a made-up clock that each step and each save advances."""
 
+import itertools
 import types
 
 import chex
@@ -49,7 +50,7 @@ def test_saves_are_a_minute_apart_or_as_far_as_their_cost_asks_up_to_ten(
     train(tiny_config(BY_THE_CLOCK | {"train.eval_every": 1000}), tmp_path)
     assert 60 <= saves[0] * step_seconds < 60 + 4 * step_seconds  # A dispatch has up to 4 steps.
     assert len(saves) >= 4
-    for earlier, later in zip(saves[:-2], saves[1:-1], strict=True):
+    for earlier, later in itertools.pairwise(saves[:-1]):
         assert gap <= later - earlier < gap + 4
     assert saves[-1] == 150
 
