@@ -1,15 +1,17 @@
-"""Times DecSum's selection beside a plain loop, and checks that both pick the same sentences.
+"""Times DecSum's selection, for groups of so many reviews, and gives the peak memory.
 
-python benchmarks/decsum_speed.py RUN FILE [GROUPS [REVIEWS]]
+python benchmarks/decsum_speed.py RUN FILE GROUPS REVIEWS [objective=paper ...]
 
-The loop calls SciPy and the decision function once for each candidate, and the sentence model once
-for each group. Both run once beforehand, so no compiling is timed.
+Groups are made by joining the file's own. One other group goes first, so no compiling is timed.
+The paper's objective is also timed as a plain loop, which calls SciPy and the decision function
+once for each candidate, and should pick the same sentences.
 """
 
 import copy
 import itertools
 import json
 import math
+import resource
 import sys
 import time
 from collections.abc import Sequence
@@ -17,14 +19,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import wasserstein_distance
 
-from revsum_jax.decsum.decision import RunDecision
+from revsum_jax.config import DataConfig
+from revsum_jax.config.fields import with_overrides
+from revsum_jax.decsum.decision import RegressorDecision, open_decision
 from revsum_jax.decsum.document import TextFunction
-from revsum_jax.decsum.methods import Methods
+from revsum_jax.decsum.methods import Methods, vectors_for
 from revsum_jax.decsum.selector import Selector
-from revsum_jax.decsum.sentence_vectors import SentenceVectors
-from revsum_jax.decsum.settings import DEFAULT_WORDS, SENTENCE_MODEL, Settings
-from revsum_jax.inference.loaded_run import LoadedRun
-from revsum_jax.reading.groups import read_groups
+from revsum_jax.decsum.settings import DEFAULT_WORDS, Settings
+from revsum_jax.reading.products import read_products
 from revsum_jax.reading.text import split_sentences
 from revsum_jax.system.host import prepare_host
 
@@ -69,7 +71,7 @@ def plain_loop(reviews: Sequence[str], decision: TextFunction, embed: TextFuncti
                 ranked.append((rank, chosen))
             else:
                 finished.append((loss, chosen))
-        beam = [chosen for _, chosen in sorted(ranked)[: Settings().beam_size]]
+        beam = [chosen for _, chosen in sorted(ranked)[: Settings(objective="paper").beam]]
     return [sentences[index] for index in min(finished)[1]]
 
 
@@ -84,32 +86,37 @@ class _Timed:
         return outputs
 
 
-def main(run: str, file: str, count: str = "32", reviews: str = "10") -> None:
+def main(run: str, file: str, count: str, reviews: str, *overrides: str) -> None:
     prepare_host()
-    # Longer groups than the file has are made by joining several.
-    texts = (text for group in read_groups(file, 10, rated=False) for text in group.reviews)
-    groups = [list(itertools.islice(texts, int(reviews))) for _ in range(int(count))]
-    batched, vectors = RunDecision(LoadedRun(run)), _Timed(SentenceVectors(SENTENCE_MODEL))
-    selector = Selector(Methods(batched, vectors), Settings())
-    single = copy.copy(batched)  # One row a call, so the loop pays for no filler rows.
-    single.shapes = batched.shapes._replace(batch_tokens=1)
-    contenders = {
-        "revsum": lambda: [line["sentences"] for line in selector.select(groups)],
-        "plain_loop": lambda: [plain_loop(group, single, vectors) for group in groups],
+    products = read_products(file, DataConfig(), needs_dates=False)
+    texts = (text for product in products for text in product.reviews[:10])
+    first, *groups = [list(itertools.islice(texts, n)) for n in [30] + [int(reviews)] * int(count)]
+    changes = dict(override.split("=", 1) for override in overrides)
+    settings = with_overrides(Settings(), changes)
+    vectors = _Timed(vectors_for(settings, None))
+    decision = open_decision(run)
+    selector = Selector(Methods(decision, vectors), settings)
+    selector.select([first])
+
+    start, vectors.seconds = time.perf_counter(), 0.0
+    lines = selector.select(groups)
+    report = {
+        "reviews_read": lines[0]["reviews_read"],
+        "seconds_a_group": round((time.perf_counter() - start) / len(groups), 3),
+        "of_which_sentence_vectors": round(vectors.seconds / len(groups), 3),
+        "peak_gb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2),
     }
-    report: dict[str, object] = {"groups": len(groups), "reviews": int(reviews)}
-    extracts = []
-    for name, select in contenders.items():
-        select()
-        start, vectors.seconds = time.perf_counter(), 0.0
-        extracts.append(select())
-        seconds = time.perf_counter() - start
-        report[name] = {
-            "seconds_a_group": round(seconds / len(groups), 3),
-            "of_which_sentence_vectors": round(vectors.seconds / len(groups), 3),
-        }
-    report["same_sentences"] = sum(ours == plain for ours, plain in zip(*extracts, strict=True))
-    print(json.dumps(report))
+    if settings.objective == "paper" and isinstance(decision, RegressorDecision):
+        single = copy.copy(decision)  # One row a call, so the loop pays for no filler rows.
+        single.shapes = decision.shapes._replace(batch_tokens=1)
+        plain_loop(first, single, vectors)
+        start = time.perf_counter()
+        plain = [plain_loop(group, single, vectors) for group in groups]
+        report["plain_loop_seconds_a_group"] = round((time.perf_counter() - start) / len(groups), 3)
+        report["same_sentences"] = sum(
+            x["sentences"] == y for x, y in zip(lines, plain, strict=True)
+        )
+    print(json.dumps({"groups": len(groups), "reviews": int(reviews), **changes, **report}))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from revsum_jax.errors import UserError
 from revsum_jax.version import __version__
@@ -137,31 +137,44 @@ def load_selector(
     *,
     words: int | None = None,
     sentences: int | None = None,
+    objective: Literal["reader", "paper"] = "reader",
+    sample: int | None = None,
     alpha: float = 1.0,
     beta: float = 1.0,
     gamma: float = 1.0,
-    beam_size: int = 4,
+    beam_size: int | None = None,
     sentence_model: str | os.PathLike[str] | None = None,
 ) -> Selector:
     """DecSum, which picks the few sentences that carry many reviews to the same decision.
 
     Args:
-        decision: A regressor's run folder, or any function from a list of texts to their scores.
+        decision: Any rating model's run, export or `hub:` name, or a function from a list of texts
+            to their scores.
         words: The budget; 50 unless `sentences` is given.
         sentences: A budget in sentences.
+        objective: "reader" prefers clear sentences that many reviews echo. "paper" is the paper's.
+        sample: The most reviews of a group to read. By default all, or 100 for a transformer.
         alpha: The weight of faithfulness to the full text's score.
         beta: The weight of representing the spread of the sentences' scores.
         gamma: The weight of redundancy. At 0 no sentence model is needed.
-        beam_size: How many sets the search keeps at each step.
+        beam_size: How many sets the search keeps at each step: 64, or 4 for the paper's.
         sentence_model: A Sentence-BERT folder or Hugging Face name. The default,
             all-MiniLM-L6-v2, is downloaded when it is first needed.
     """
-    from revsum_jax.decsum.methods import Methods
-    from revsum_jax.decsum.selector import Selector, open_decision
-    from revsum_jax.decsum.settings import SENTENCE_MODEL, Settings
+    from revsum_jax.decsum.decision import open_decision
+    from revsum_jax.decsum.methods import Methods, vectors_for
+    from revsum_jax.decsum.selector import Selector
+    from revsum_jax.decsum.settings import Settings
 
     settings = Settings(
-        words=words, sentences=sentences, alpha=alpha, beta=beta, gamma=gamma, beam_size=beam_size
+        objective=objective,
+        words=words,
+        sentences=sentences,
+        alpha=alpha,
+        beta=beta,
+        gamma=gamma,
+        sample=sample,
+        beam_size=beam_size,
     )
-    methods = Methods(open_decision(decision), os.fspath(sentence_model or SENTENCE_MODEL))
-    return Selector(methods, settings)
+    vectors = vectors_for(settings, os.fspath(sentence_model) if sentence_model else None)
+    return Selector(Methods(open_decision(decision), vectors), settings)

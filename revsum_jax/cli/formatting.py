@@ -105,6 +105,8 @@ def study(outcome: Result) -> str:
 
 def comparison(result: Result) -> str:
     columns = {
+        "judge_correlation": ("judge's correlation", "{:.3f}"),
+        "judge_pair_accuracy": ("judge's pairs", "{:.1%}"),
         "mse_full": ("MSE to full text", "{:.2g}"),
         "mse_truth": ("MSE to truth", "{:.3f}"),
         "wasserstein": ("Wasserstein", "{:.3f}"),
@@ -112,9 +114,19 @@ def comparison(result: Result) -> str:
         "sentences": ("sentences", "{:.1f}"),
         "words": ("words", "{:.1f}"),
     }
+    prefix, methods = "full_text_", result["methods"]
+    if judged := {key: result[prefix + key] for key in columns if prefix + key in result}:
+        methods = {"full text": judged} | methods
+    columns = {key: x for key, x in columns.items() if judged or not key.startswith("judge")}
     rows = [["", *(heading for heading, _ in columns.values())]] + [
-        [name, *(form.format(values[key]) for key, (_, form) in columns.items())]
-        for name, values in result["methods"].items()
+        [
+            name,
+            *(
+                "" if own.get(key) is None else form.format(own[key])
+                for key, (_, form) in columns.items()
+            ),
+        ]
+        for name, own in methods.items()
     ]
     left_out = ", ".join(f"{count:,} {reason}" for reason, count in result["left_out"].items())
     return (

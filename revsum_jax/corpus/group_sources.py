@@ -38,7 +38,7 @@ def open_group_source(config: DataConfig) -> Source:
         )
         ids = []
         with gzip.open(folder / "groups.gz", "wt", compresslevel=1) as file:
-            for group in read_groups(path, config.future_reviews, config, rated=True, among=among):
+            for group in read_groups(path, config.future_reviews, config, among=among):
                 if knows_future(group, config.first_reviews, config.future_reviews):
                     ids.append(group.id)
                     file.write(json.dumps(group) + "\n")

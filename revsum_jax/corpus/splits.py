@@ -47,7 +47,9 @@ def group_split(ids: Collection[str], seed: int, reviews_each: int) -> dict[str,
     if len(ids) < _MIN_GROUPS:
         raise UserError(
             f"Only {len(ids)} businesses or products have {reviews_each} rated reviews, and a "
-            f"split needs {_MIN_GROUPS}. Lower data.future_reviews, or check data.category."
+            f"split needs {_MIN_GROUPS}. `revsum decsum select hub:stars FILE` needs no training, "
+            "and works on any number. If more products have fewer reviews, lower both "
+            "--config.data.future_reviews and --config.data.first_reviews."
         )
     test, dev = round(0.2 * len(ids)), round(0.16 * len(ids))
     places = np.random.RandomState(seed).permutation(len(ids))

@@ -9,7 +9,7 @@ import numpy as np
 
 from revsum_jax.corpus.arrays import encode_split
 from revsum_jax.corpus.plan import Shapes, predict_split
-from revsum_jax.decsum.decision import RunDecision
+from revsum_jax.decsum.decision import RegressorDecision
 from revsum_jax.decsum.document import Document
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.inference.loaded_run import LoadedRun
@@ -47,7 +47,7 @@ def by_chance(documents: Sequence[Document]) -> Merits:
 
 
 def by_attribution(
-    decision: RunDecision,
+    decision: RegressorDecision,
     attribute: Callable[[Sequence[str]], list[np.ndarray]],
     documents: Sequence[Document],
 ) -> Merits:

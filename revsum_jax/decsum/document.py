@@ -1,6 +1,7 @@
 """One group's reviews as sentences, with the decision function's verdict on each."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -23,7 +24,25 @@ class Document:
     words: np.ndarray  # int[sentences]
     eligible: np.ndarray  # bool[sentences]
     scores: np.ndarray  # float[sentences]
+    review_scores: np.ndarray  # Of each review that has text.
     prediction: float  # For the full text.
+
+    @functools.cached_property
+    def sources(self) -> np.ndarray:
+        """int[sentences]: each one's review."""
+        return np.repeat(np.arange(len(self.reviews)), [len(each) for each in self.reviews])
+
+    @functools.cached_property
+    def spread(self) -> float:
+        """The unit for differences between scores, so that their scale doesn't matter."""
+        varies = len(self.scores) and np.ptp(self.scores)
+        return float(self.scores.std()) if varies else 1.0
+
+    def only(self, indices: np.ndarray) -> "Document":
+        """Those sentences, as one review."""
+        sentences = [self.sentences[index] for index in indices]
+        arrays = self.words[indices], self.eligible[indices], self.scores[indices]
+        return Document([sentences], sentences, *arrays, self.review_scores, self.prediction)
 
     def text(self, chosen: Sequence[int]) -> str:
         return " ".join([self.sentences[index] for index in chosen])
@@ -35,21 +54,28 @@ class Document:
         np.put_along_axis(fits, sets, False, axis=1)
         return fits
 
+    def extensions(self, sets: np.ndarray, settings: Settings) -> np.ndarray:
+        """Every set that one more sentence gives, once each, in document order."""
+        parents, additions = np.nonzero(self.room_for(sets, settings))
+        return np.unique(np.sort(np.column_stack([sets[parents], additions]), axis=1), axis=0)
+
 
 def read_documents(groups: Sequence[Sequence[str]], decision: TextFunction) -> list[Document]:
     """From each group's cleaned reviews."""
     split = [[split_sentences(review) for review in reviews] for reviews in groups]
     flat = [list(itertools.chain(*reviews)) for reviews in split]
-    predictions = decision(["\n".join(filter(None, reviews)) for reviews in groups])
+    texts = [list(filter(None, reviews)) for reviews in groups]
+    # In one call, in which a run reads each review once, though the full text has it too.
+    asked = [["\n".join(own), *own, *more] for own, more in zip(texts, flat, strict=True)]
     documents = []
-    for reviews, sentences, scores, prediction in zip(
-        split, flat, in_one_call(decision, flat), predictions, strict=True
-    ):
+    for reviews, sentences, answers in zip(split, flat, in_one_call(decision, asked), strict=True):
+        [prediction], by_review, scores = np.split(answers, [1, len(answers) - len(sentences)])
         words = np.array([count_words(sentence) for sentence in sentences], int)
         first_places = {text: place for place, text in reversed(list(enumerate(sentences)))}
         is_new = np.isin(np.arange(len(sentences)), list(first_places.values()))
         eligible = is_new & (words >= MIN_WORDS)
-        documents.append(Document(reviews, sentences, words, eligible, scores, float(prediction)))
+        arrays = words, eligible, scores, by_review
+        documents.append(Document(reviews, sentences, *arrays, float(prediction)))
     return documents
 
 
@@ -58,6 +84,22 @@ def in_one_call(function: TextFunction, lists: Sequence[Sequence[str]]) -> list[
     texts = list(itertools.chain(*lists))
     outputs = function(texts) if texts else np.empty(0)
     return np.split(outputs, np.cumsum([len(own) for own in lists])[:-1]) if lists else []
+
+
+class Remembering:
+    """Asks `function` about a text once, until told to forget."""
+
+    def __init__(self, function: TextFunction) -> None:
+        self._function = function
+        self._known: dict[str, np.ndarray] = {}
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            self._known.update(zip(new, self._function(new), strict=True))
+        return np.array([self._known[text] for text in texts])
+
+    def forget(self) -> None:
+        self._known.clear()
 
 
 def checked(function: Callable[[list[str]], Any]) -> TextFunction:

@@ -1,4 +1,4 @@
-"""The three losses, each for many candidate sets of one size at once."""
+"""The losses, each for many candidate sets of one size at once."""
 
 import numpy as np
 
@@ -8,6 +8,11 @@ EPSILON = 1e-6  # Inside both logarithms, so that an exact match is finite.
 def faithfulness(predictions: np.ndarray, full_text: float, slack: np.ndarray) -> np.ndarray:
     """Gaps well under a set's `slack` count as alike. The paper's loss has none."""
     return np.log(np.abs(predictions - full_text) + slack + EPSILON)
+
+
+def excess_gap(predictions: np.ndarray, full_text: float, error: float) -> np.ndarray:
+    """Faithfulness that gives nothing for a match closer than the model's own `error`."""
+    return np.maximum(np.abs(predictions - full_text) - error, 0)
 
 
 def representativeness(samples: np.ndarray, population: np.ndarray) -> np.ndarray:

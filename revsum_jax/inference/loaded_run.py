@@ -39,7 +39,7 @@ _NATIVE_ENCODER_BATCH = 64
 _USES: dict[Use, tuple[str, str, str]] = {
     "rate": ("gives no ratings of single reviews", "music", "`revsum predict`"),
     "summarize": ("writes no summaries", "summarizer", "`revsum summarize` and --summarizer"),
-    "decide": ("not a decision function", "decsum_yelp", "`revsum decsum`"),
+    "decide": ("rates no text", "decsum_yelp", "`revsum decsum`"),
     "extract": ("not an extractor", "extractor", "--extractor"),
 }
 

@@ -2,13 +2,14 @@
 
 import contextlib
 import datetime
+import functools
 import itertools
 import json
 import math
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from revsum_jax.config import DataConfig
 from revsum_jax.errors import UserError
@@ -16,10 +17,11 @@ from revsum_jax.reading.fingerprints import Repeats
 from revsum_jax.reading.formats import read_records
 from revsum_jax.reading.readers import USUAL, read_rows
 from revsum_jax.reading.records import Review, Row, Skipped
+from revsum_jax.reading.text import clean
 from revsum_jax.system.progress import progress
 from revsum_jax.system.storage import Name, existing_file
 
-_HINTS = {
+HINTS = {
     "missing_product": " A row needs a business_id, asin, product_id or --product-column.",
     "invalid_date": " Write dates as in 2020-01-31, or as Unix times.",
 }
@@ -28,41 +30,51 @@ _HINTS = {
 class Group(NamedTuple):
     id: str
     reviews: list[str]  # Any may be empty.
-    ratings: list[int]  # Beside them; 0 where there is none.
+    ratings: list[int]
     repeats: int = 0  # Reviews that were left out as copies of earlier ones.
 
 
-def read_groups(
-    path: Name,
-    earliest: int,
-    options: DataConfig = USUAL,
-    *,
-    rated: bool,
-    among: Container[str] | None = None,
-) -> Iterator[Group]:
-    """Each group's `earliest` reviews, with the groups in the order that the file meets them.
+class Entry(NamedTuple):
+    group: str
+    date: float
+    id: object
+    values: tuple[Any, ...]
 
-    Equal dates go by the review's id and then by line. Undated reviews come last. The sorting is
-    done in a temporary database, so memory doesn't grow with the file. With `rated`, a review that
-    repeats one of its group is left out, or the first reviews could be their own future.
+
+def read_groups(
+    path: Name, earliest: int, options: DataConfig = USUAL, *, among: Container[str] | None = None
+) -> Iterator[Group]:
+    """Each group's `earliest` rated reviews.
+
+    One that repeats another of its group is left out, or the first could be their own future.
     """
-    distinct = rated and options.reader_version > 1
+    entries = (x for x in _rated_entries(path, options) if among is None or x.group in among)
+    for name, own in sorted_by_group(path, entries):
+        repeats, keeps_all = Repeats(), options.reader_version == 1
+        new = (row for row in own if keeps_all or repeats.is_new(Review(row[0], "")))
+        texts, ratings = zip(*itertools.islice(new, earliest), strict=True)
+        yield Group(name, list(texts), list(ratings), repeats.count)
+
+
+def sorted_by_group(path: Name, entries: Iterable[Entry]) -> Iterator[tuple[str, Iterator[Any]]]:
+    """Each group's values by date, with the groups in the order that `entries` meets them.
+
+    Equal dates go by the review's id and then by line. The sorting is done in a temporary
+    database, so memory doesn't grow with the file.
+    """
+    dump = functools.partial(json.dumps, default=str)
+    rows = ((dump(x.group), x.date, dump(x.id), dump(x.values)) for x in entries)
     try:
         with contextlib.closing(sqlite3.connect("")) as database:
-            database.execute("CREATE TABLE reviews (product, date, id, rating, text)")
-            rows = progress(_sortable_rows(path, options, rated), "Grouping", "reviews")
-            database.executemany(
-                "INSERT INTO reviews VALUES (?, ?, ?, ?, ?)",
-                ((json.dumps(key), *row) for key, *row in rows if among is None or key in among),
-            )
+            database.execute("CREATE TABLE reviews (product, date, id, content)")
+            insert = "INSERT INTO reviews VALUES (?, ?, ?, ?)"
+            database.executemany(insert, progress(rows, "Grouping", "reviews"))
             database.execute("CREATE INDEX by_date ON reviews (product, date, id)")
             products = "SELECT product FROM reviews GROUP BY product ORDER BY min(rowid)"
-            first = "SELECT text, rating FROM reviews WHERE product = ? ORDER BY date, id, rowid"
+            first = "SELECT content FROM reviews WHERE product = ? ORDER BY date, id, rowid"
             for [product] in database.execute(products):
-                own, repeats = database.execute(first, (product,)), Repeats()
-                new = (row for row in own if not distinct or repeats.is_new(Review(row[0], "")))
-                texts, ratings = zip(*itertools.islice(new, earliest), strict=True)
-                yield Group(json.loads(product), list(texts), list(ratings), repeats.count)
+                own = database.execute(first, (product,))
+                yield json.loads(product), (json.loads(content) for [content] in own)
     except sqlite3.OperationalError as error:
         raise UserError(
             f"Can't sort {path}: {error}. TMPDIR needs room for the reviews' text."
@@ -90,31 +102,33 @@ def businesses_in(category: str, path: Path) -> set[str]:
     return found
 
 
-def _sortable_rows(
-    path: Name, options: DataConfig, rated: bool
-) -> Iterator[tuple[str, float, str, int, str]]:
+def business_names(path: Path) -> dict[str, str]:
+    records = (business for _, business, *_ in read_records(str(path), USUAL))
+    return {str(x.get("business_id")): clean(str(x["name"])) for x in records if x.get("name")}
+
+
+def _rated_entries(path: Name, options: DataConfig) -> Iterator[Entry]:
     skipped = Skipped()
-    for row in read_rows(path, options, ["rating"] if rated else []):
-        date = _seconds(row.date)
-        if problem := _problem(row, date, rated):
+    for row in read_rows(path, options, ["rating"]):
+        date = seconds_of(row.date)
+        if problem := _problem(row, date):
             skipped.count(problem, row)
         elif row.content and date is not None:
             skipped.kept += 1
-            text, rating, product = row.content.review, row.content.rating, row.content.product
-            yield product, date, json.dumps(row.id, default=str), rating, text
-    skipped.check(path, "".join(_HINTS.get(reason, "") for reason in skipped.counts))
+            yield Entry(row.content.product, date, row.id, (row.content.review, row.content.rating))
+    skipped.check(path, "".join(HINTS.get(reason, "") for reason in skipped.counts))
 
 
-def _problem(row: Row, date: float | None, rated: bool) -> str | None:
+def _problem(row: Row, date: float | None) -> str | None:
     """A rating without text still counts towards its group's mean."""
-    if row.content is None or (rated and not row.content.rating):
+    if row.content is None or not row.content.rating:
         return row.problem
     if not row.content.product:
         return "missing_product"
     return "invalid_date" if date is None else None
 
 
-def _seconds(date: object) -> float | None:
+def seconds_of(date: object) -> float | None:
     """From ISO 8601 or a Unix time. No date is infinitely late, and an unreadable one is None."""
     if date is None or date == "":
         return math.inf

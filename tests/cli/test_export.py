@@ -17,7 +17,7 @@ from flax.traverse_util import flatten_dict
 
 import revsum_jax
 from revsum_jax.cli import main
-from revsum_jax.decsum.decision import RunDecision
+from revsum_jax.decsum.decision import RegressorDecision
 from revsum_jax.inference.export import _portable_program
 from revsum_jax.inference.loaded_run import LoadedRun
 from revsum_jax.models.base import Recurrent
@@ -157,7 +157,7 @@ def test_it_holds_no_path_product_or_held_out_text(revsum, tmp_path, name):
     if name != "bilstm_regressor":
         revsum("report", model, "--out", tmp_path / "report")
         return
-    decision = RunDecision(LoadedRun(model))
+    decision = RegressorDecision(LoadedRun(model))
     splits = json.loads((run / "groups.json").read_text())
     known = {product for product in range(20) if not decision.unseen(f"SECRET{product}", ["New"])}
     seen = next(row["reviewText"] for row in rows if splits[row["asin"]] == "train")

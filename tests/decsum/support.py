@@ -1,5 +1,6 @@
 """Synthetic businesses, and stand-ins for a decision function and a sentence model."""
 
+import re
 import zlib
 
 import numpy as np
@@ -14,6 +15,17 @@ def noise(text, size=None):
 def decision(texts):
     """Depends on the order of the words, and is no sum over sentences."""
     return np.array([1 + 4 * noise(text) for text in texts])
+
+
+def mean_sentiment(texts):
+    """The mean over a text's sentences, each of which is 1, 3 or 5 stars by its words."""
+
+    def stars(sentence):
+        return (
+            1 if "broke" in sentence else 5 if re.search("fast|solid|easy|precise", sentence) else 3
+        )
+
+    return np.array([np.mean([stars(x) for x in text.split(".") if x] or [3]) for text in texts])
 
 
 def vectors(texts):

@@ -7,7 +7,7 @@ from scipy.stats import wasserstein_distance
 
 from revsum_jax.batch import Batch, Tokens
 from revsum_jax.cli import main
-from revsum_jax.decsum.selector import open_decision
+from revsum_jax.decsum.decision import open_decision
 from revsum_jax.reading.text import split_sentences
 from tests.decsum.checkpoints import add_sentence_modules, save_checkpoint
 from tests.decsum.support import yelp_rows
@@ -35,11 +35,12 @@ def test_select_takes_a_function_and_keeps_review_text_as_text(revsum, tmp_path)
     rows = [{"asin": "<b>", "reviewText": f"{attack} It is plain enough."}, {"asin": "empty"}]
     path, page = write_rows(tmp_path / "new.json", rows), tmp_path / "page.html"
     command = ["decsum", "select", f"{tmp_path}/mine.py:score", path, "--gamma", 0]
+    command += ["--objective", "paper"]
     first, second = revsum(*command, "--sentences", 1, "--html", page)
     assert (first["id"], first["sentences"], first["prediction_summary"]) == ("<b>", [attack], 1)
     assert (second["id"], second["prediction_summary"]) == ("empty", None)
     html = page.read_text(encoding="utf-8")
-    assert '<mark title="1.00">Try &lt;script&gt;' in html
+    assert "<mark>Try &lt;script&gt;" in html
     assert "<script" not in html
     assert "<b>" not in html
     assert "mine.py:NAME" in revsum("decsum", "select", tmp_path / "mine.py", path, status=1)
@@ -78,6 +79,7 @@ def test_a_regressor_from_training_to_the_comparison(revsum, tmp_path):
     assert extractor["rouge_l"] > extractor["lead"]["rouge_l"]
 
     flags = [run, path, "--words", 15, "--sentence-model", encoder]
+    flags += ["--objective", "paper", "--first-reviews", 3]
     more = ["--extractor", tmp_path / "extractor", "--ablation", "--json"]
     [scores] = revsum("decsum", "evaluate", *flags, *more)
     assert scores["left_out"] == {"trained_on": 80, "too_few_reviews": 0, "nothing_fits": 0}
@@ -102,6 +104,9 @@ def test_a_regressor_from_training_to_the_comparison(revsum, tmp_path):
     shown = [methods["decsum"][key] for key in ("mse_full", "mse_truth", "wasserstein")]
     assert shown == pytest.approx(np.mean(measures, axis=0), rel=1e-3)
 
+    assert decision.error == pytest.approx(
+        json.loads((run / "results.json").read_text())["dev"]["mse"] ** 0.5
+    )
     check_completeness(decision, "It broke on the first day. The fit is awful.")
     refusal = revsum("predict", run, path, status=1)
     assert "is a bilstm_regressor model for `revsum decsum`, and gives no ratings" in refusal

@@ -131,7 +131,8 @@ def test_sentence_vectors_match_the_published_model():
     import transformers
 
     texts = ["The crème brûlée was SUPERB!", "Slow service, 2/5.", "", "very " * 300]
-    ours = SentenceVectors(SENTENCE_MODEL)(texts)
+    ours = SentenceVectors(SENTENCE_MODEL, exact=True)(texts)
+    np.testing.assert_allclose(SentenceVectors(SENTENCE_MODEL)(texts), ours, atol=3e-3)
     tokenizer = transformers.AutoTokenizer.from_pretrained(SENTENCE_MODEL)
     model = transformers.AutoModel.from_pretrained(SENTENCE_MODEL)
     for text, vector in zip(texts, ours, strict=True):

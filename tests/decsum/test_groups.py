@@ -7,6 +7,7 @@ from revsum_jax.config import Config, DataConfig
 from revsum_jax.corpus.group_sources import open_group_source
 from revsum_jax.errors import UserError
 from revsum_jax.reading.groups import Group, read_groups
+from revsum_jax.reading.products import read_products
 from revsum_jax.reading.records import Review
 from revsum_jax.tasks.forecasting import ForecastingTask
 from revsum_jax.tasks.task import Outputs
@@ -30,26 +31,29 @@ def test_reviews_go_by_date_then_id_then_line(tmp_path, caplog):
         {"asin": "a", "reviewText": "early", "overall": 2, "unixReviewTime": 999_999_999},
     ]
     path = write_rows(tmp_path / "reviews.json", rows)
-    assert list(read_groups(path, 4, rated=True)) == [
+    assert list(read_groups(path, 4)) == [
         Group("z", ["", "second", "third", "undated"], [4] * 4),
         Group("a", ["early", "late"], [2, 1]),
     ]
     assert "1 invalid_date (first at line 7); 1 missing_product" in caplog.text
-    [group] = read_groups(path, 4, rated=False, among={"z"})
-    assert (group.reviews[3], group.ratings[3]) == ("unrated", 0)
+    product, _ = read_products(path, DataConfig(), needs_dates=False)
+    assert product.reviews == ["", "second", "third", "unrated", "undated", "unreadable"]
+    assert product.ratings == [4] * 5
 
 
 def test_a_file_without_ids_says_which_fields_would_do(tmp_path):
     path = write_rows(tmp_path / "reviews.json", [{"review": "Fine.", "rating": 4}])
     with pytest.raises(UserError, match="needs a business_id, asin"):
-        list(read_groups(path, 4, rated=False))
+        list(read_groups(path, 4))
 
 
 def test_ambiguous_dates_are_refused_with_a_form_that_works(tmp_path):
     rows = [{"business_id": "a", "text": "Fine.", "stars": 4, "date": "01/02/2020"}]
     path = write_rows(tmp_path / "reviews.json", rows)
     with pytest.raises(UserError, match=r"invalid_date.*as in 2020-01-31"):
-        list(read_groups(path, 4, rated=False))
+        list(read_groups(path, 4))
+    with pytest.raises(UserError, match=r"invalid_date.*as in 2020-01-31"):
+        list(read_products(path, DataConfig(), needs_dates=True))
 
 
 @pytest.fixture
@@ -86,7 +90,9 @@ def test_restaurants_are_split_whole_and_held_out_ones_show_only_their_first_rev
 
 
 def test_too_few_groups_and_a_missing_file_say_what_to_do(yelp):
-    with pytest.raises(UserError, match=r"Only 0 .* Lower data\.future_reviews"):
+    with pytest.raises(
+        UserError, match=r"Only 0 .* select hub:stars.* --config\.data\.future_reviews"
+    ):
         list(open_group_source(DataConfig(path=yelp[0]["path"])).read())
     with pytest.raises(UserError, match=r"pass --config\.data\.path=yelp"):
         open_group_source(DataConfig(dataset="yelp"))

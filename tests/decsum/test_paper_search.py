@@ -1,3 +1,4 @@
+import functools
 import itertools
 import math
 
@@ -9,12 +10,13 @@ import revsum_jax
 from revsum_jax.decsum import baselines, losses
 from revsum_jax.decsum.bart import within_budget
 from revsum_jax.decsum.document import read_documents
-from revsum_jax.decsum.search import search
+from revsum_jax.decsum.paper_search import search
 from revsum_jax.decsum.settings import Settings
 from revsum_jax.errors import UserError
 from tests.decsum.support import decision, vectors
 
 WEIGHTS = [*filter(any, itertools.product((1, 0), repeat=3)), (0.5, 2, 3)]
+paper = functools.partial(Settings, objective="paper")
 
 
 def reviews(seed, sentences=8):
@@ -44,7 +46,7 @@ def test_wasserstein_matches_scipy_with_and_without_ties():
 @pytest.mark.parametrize("budget", [{"words": 14}, {"sentences": 3}, {"words": 12, "sentences": 2}])
 def test_a_wide_beam_finds_the_best_of_all_finished_sets(weights, budget):
     alpha, beta, gamma = weights
-    settings = Settings(alpha=alpha, beta=beta, gamma=gamma, beam_size=1000, **budget)
+    settings = paper(alpha=alpha, beta=beta, gamma=gamma, beam_size=1000, **budget)
     documents = read_documents([reviews(seed) for seed in range(3)], decision)
     found = search(documents, decision, vectors, settings)
     for document, chosen in zip(documents, found, strict=True):
@@ -68,7 +70,7 @@ def test_a_beam_of_one_is_greedy_after_the_first_sentence_rule(beta, first_by):
     for slack in (deviation, deviation, 0):
         sets = [sorted([*chosen, index]) for index in options if index not in chosen]
         chosen = min(sets, key=lambda each: paper_terms(document, each, slack) @ (1, beta, 1))
-    settings = Settings(sentences=4, beta=beta, beam_size=1)
+    settings = paper(sentences=4, beta=beta, beam_size=1)
     assert search([document], decision, vectors, settings) == [chosen]
 
 
@@ -84,7 +86,7 @@ def test_an_unfinished_set_s_lucky_match_does_not_take_the_beam():
         return np.where(pair, np.mean([*scores.values()]), mean_score(texts))
 
     documents = read_documents([[" ".join(scores)]], mean_score)
-    settings = Settings(sentences=3, gamma=0, alpha=0.2, beam_size=1)
+    settings = paper(sentences=3, gamma=0, alpha=0.2, beam_size=1)
     [chosen] = search(documents, exact_for_the_middling_pair, vectors, settings)
     assert sorted(documents[0].scores[chosen].round(1)) == [1.5, 3, 4.5]
 
@@ -97,14 +99,17 @@ def test_the_groups_share_each_step_s_call_and_no_set_is_asked_twice():
         return decision(texts)
 
     documents = read_documents([reviews(0), [text.lower() for text in reviews(1)]], decision)
-    together = search(documents, counting, vectors, Settings(sentences=3))
+    together = search(documents, counting, vectors, paper(sentences=3))
     assert len(calls) == 2  # Single sentences were scored when they were read.
     assert all(len(set(texts)) == len(texts) for texts in calls)
-    assert together == [search([d], decision, vectors, Settings(sentences=3))[0] for d in documents]
+    assert together == [search([d], decision, vectors, paper(sentences=3))[0] for d in documents]
 
 
-def test_degenerate_groups_give_finite_and_sensible_extracts():
-    selector = revsum_jax.load_selector(lambda texts: [3] * len(texts), words=8, gamma=0)
+@pytest.mark.parametrize("objective", ["paper", "reader"])
+def test_degenerate_groups_give_finite_and_sensible_extracts(objective):
+    selector = revsum_jax.load_selector(
+        lambda texts: [3] * len(texts), objective=objective, words=8, gamma=0
+    )
     one, twice, equal, empty, none, short, long = selector.select(
         [
             ["Only this one here."],
@@ -118,13 +123,14 @@ def test_degenerate_groups_give_finite_and_sensible_extracts():
     )
     assert one["sentences"] == ["Only this one here."]
     assert twice["sentences"] == ["The soup was cold."]
-    assert equal == {
-        "sentences": ["First comes this one.", "Second comes that one."],
-        "reviews": [1, 1],
-        "scores": [3, 3],
-        "prediction_full": 3,
-        "prediction_summary": 3,
-    }
+    assert (equal["scores"], equal["prediction_full"], equal["prediction_summary"]) == (
+        [3, 3],
+        3,
+        3,
+    )
+    if objective == "paper":
+        assert equal["sentences"] == ["First comes this one.", "Second comes that one."]
+        assert equal["reviews"] == [1, 1]
     assert [(each["sentences"], each["reason"]) for each in (empty, none, short, long)] == [
         ([], "the reviews have no text"),
         ([], "the reviews have no text"),
@@ -151,14 +157,14 @@ def test_a_bad_function_or_setting_is_named(function, settings, message):
 def test_a_ranking_takes_what_fits_and_can_block_trigrams():
     texts = ["We ate the fish pie. Ugh. They ate the fish too.", "This one is much too long."]
     [document] = read_documents([[*texts, "Back again soon."]], decision)
-    merits, settings = np.array([3.0, 9, 2, 1, 0]), Settings(words=10)
+    merits, settings = np.array([3.0, 9, 2, 1, 0]), paper(words=10)
     assert baselines.fill(document, merits, settings) == [0, 2]
     assert baselines.fill(document, merits, settings, block_trigrams=True) == [0, 4]
-    assert baselines.fill(document, *baselines.by_place([document]), Settings(sentences=1)) == [0]
+    assert baselines.fill(document, *baselines.by_place([document]), paper(sentences=1)) == [0]
 
 
 def test_an_abstractive_summary_is_cut_to_the_budget():
     summary = "The food is good. The wait is very long. Go."
-    assert within_budget(summary, Settings(words=8)) == ["The food is good."]
-    assert within_budget(summary, Settings(words=2)) == ["The food"]
-    assert within_budget(summary, Settings(sentences=2))[1:] == ["The wait is very long."]
+    assert within_budget(summary, paper(words=8)) == ["The food is good."]
+    assert within_budget(summary, paper(words=2)) == ["The food"]
+    assert within_budget(summary, paper(sentences=2))[1:] == ["The wait is very long."]

@@ -1,4 +1,4 @@
-"""Beam search over sets of sentences, in step for many documents so that they share batches."""
+"""Beam search for the paper's objective, in step for many documents so that they share batches."""
 
 from collections.abc import Sequence
 
@@ -33,7 +33,7 @@ class _Search:
         self.document, self._settings = document, settings
         self.best: list[int] = []
         self._best_loss = np.inf
-        self.candidates = self._extensions(_NOTHING_YET)  # int[sets, size]
+        self.candidates = document.extensions(_NOTHING_YET, settings)  # int[sets, size]
         self.choosable = self.candidates[:, 0]
         self._similarity = np.zeros((0, 0))
 
@@ -58,8 +58,8 @@ class _Search:
         finished = np.where(is_open, np.inf, loss)
         if finished.min() < self._best_loss:
             self.best, self._best_loss = sets[finished.argmin()].tolist(), finished.min()
-        beam = np.argsort(rank[is_open], kind="stable")[: self._settings.beam_size]
-        self.candidates = self._extensions(sets[is_open][beam])
+        beam = np.argsort(rank[is_open], kind="stable")[: self._settings.beam]
+        self.candidates = self.document.extensions(sets[is_open][beam], self._settings)
 
     def _losses(self, predictions: np.ndarray, is_open: np.ndarray) -> np.ndarray:
         """float[3, sets], weighted. One that weighs nothing isn't computed."""
@@ -79,8 +79,3 @@ class _Search:
             pairs = self._similarity[rows[:, :, None], rows[:, None]]
             terms[2] = settings.gamma * losses.redundancy(pairs)
         return terms
-
-    def _extensions(self, beam: np.ndarray) -> np.ndarray:
-        """Every set that one more sentence gives, once each, in document order."""
-        parents, additions = np.nonzero(self.document.room_for(beam, self._settings))
-        return np.unique(np.sort(np.column_stack([beam[parents], additions]), axis=1), axis=0)
