@@ -13,7 +13,10 @@ from revsum_jax.reading.records import Review
 
 STANCES = ("against", "neither", "for")
 _AGAINST, _FOR = 0, 2
-_ALIKE = 0.55  # The least cosine similarity of two sentences that say the like.
+# Cosine similarities. Sentences about one product are near for that alone, so unless they are very
+# near, they must also be near once the product's mean is taken away.
+_NEAR, _VERY_NEAR, _NEAR_APART_FROM_THE_MEAN = 0.55, 0.8, 0.4
+_PRIOR_SENTENCES = 20  # The mean of a few sentences is mostly themselves, so it is shrunk.
 _ROWS_AT_ONCE = 128  # Of similarities, since a product may have 100,000 sentences.
 
 
@@ -34,6 +37,7 @@ class Opinions:
         setting = np.repeat(document.review_scores, [len(x) for x in document.reviews if x])
         agreement = np.tanh(np.where(is_for, 1, -1) * (setting - neutral) / document.spread)
         self.clarity = chances[np.arange(len(lean)), self.sides] * (1 + 0.3 * agreement)
+        self._mean = vectors.sum(axis=0) / (len(vectors) + _PRIOR_SENTENCES)
         repeats = Repeats()
         is_new = [repeats.is_new(Review(" ".join(review), "")) for review in document.reviews]
         self._counts = np.array(is_new, bool)[document.sources]
@@ -47,9 +51,11 @@ class Opinions:
         for start in range(0, len(indices), _ROWS_AT_ONCE):
             asked = list(indices[start : start + _ROWS_AT_ONCE])
             for index, similarity in zip(asked, self.vectors[asked] @ self.vectors.T, strict=True):
-                agrees = (similarity >= _ALIKE) & (self.stances == self.stances[index])
+                agrees = (similarity >= _NEAR) & (self.stances == self.stances[index])
                 agrees &= self.sides == self.sides[index]
                 others = np.flatnonzero(agrees & self._counts & (sources != sources[index]))
+                near = self._centred(others) @ self._centred(index) >= _NEAR_APART_FROM_THE_MEAN
+                others = others[near | (similarity[others] >= _VERY_NEAR)]
                 others = others[np.argsort(-similarity[others], kind="stable")]
                 found.append(others[np.sort(np.unique(sources[others], return_index=True)[1])])
         return found
@@ -57,6 +63,10 @@ class Opinions:
     def support(self, indices: Sequence[int]) -> np.ndarray:
         """How many reviews say each sentence or the like, its own among them."""
         return np.array([1 + len(others) for others in self.alike(indices)], int)
+
+    def _centred(self, indices: np.ndarray | int) -> np.ndarray:
+        apart = self.vectors[indices] - self._mean
+        return apart / np.linalg.norm(apart, axis=-1, keepdims=True).clip(1e-9)
 
 
 class OpinionReader:
