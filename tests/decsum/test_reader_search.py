@@ -116,7 +116,7 @@ def test_the_scale_of_a_function_makes_no_difference():
     assert line["prediction_full"] == pytest.approx(40 * mean_sentiment(["\n".join(KETTLE)])[0] - 7)
 
 
-@pytest.mark.parametrize(("words", "sentences"), itertools.product((4, 11, 200), (None, 1, 3)))
+@pytest.mark.parametrize(("words", "sentences"), [*itertools.product((4, 11, 200), (None, 1, 3))])
 def test_the_budget_is_never_exceeded(words, sentences):
     chosen = select(KETTLE, words=words, sentences=sentences)["sentences"]
     assert 0 < len(" ".join(chosen).split()) <= words
