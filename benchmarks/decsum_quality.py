@@ -50,7 +50,7 @@ def main(run: str, file: str, split: str, judge: str, *overrides: str) -> None:
     methods = Methods(decision, vectors_for(settings, SENTENCE_MODEL))
     judged_by = tf_idf(training) if judge == "tf_idf" else open_decision(judge)
     sizes = data.first_reviews, data.future_reviews
-    comparison = Comparison(["decsum", "random", "lead"], False, *sizes, None, judged_by)
+    comparison = Comparison(methods.available(), False, *sizes, None, judged_by)
     # Dev calibrated the run, so `evaluate` would leave it out.
     allow_dev = mock.patch.object(decision, "unseen", lambda _, reviews: reviews)
     with allow_dev if split == "dev" else contextlib.nullcontext():

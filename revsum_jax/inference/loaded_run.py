@@ -44,6 +44,16 @@ _USES: dict[Use, tuple[str, str, str]] = {
 }
 
 
+def _moved_to_device(tree: Tree) -> Tree:
+    """In place and one array at a time, so that a CPU never holds all the weights twice."""
+    for name in tree:
+        if isinstance(tree[name], dict):
+            _moved_to_device(tree[name])
+        else:
+            tree[name] = jax.block_until_ready(jax.device_put(tree[name], jax.local_devices()[0]))
+    return tree
+
+
 class LoadedRun:
     def __init__(self, run: Name, batch_size: int | None = None) -> None:
         if batch_size is not None and batch_size < 1:
@@ -66,7 +76,7 @@ class LoadedRun:
             compute = dataclasses.replace(self.model.compute, native_encoder=True)
             self.model = self.model.clone(compute=compute)
         self.shapes = self.shapes_for(vocabulary)
-        self.variables = jax.device_put({"params": params} | frozen, jax.local_devices()[0])
+        self.variables = _moved_to_device({"params": params} | frozen)
         lay_out = jax.jit(functools.partial(panels_for, self.model.compute))
         self.variables |= lay_out(self.variables["params"])
 

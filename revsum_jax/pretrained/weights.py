@@ -104,7 +104,8 @@ def _tensors(model: str) -> dict[str, np.ndarray]:
             saved = torch.load(path, map_location="cpu", weights_only=True)
             tensors = {name: tensor.float().numpy() for name, tensor in saved.items()}
         else:
-            tensors = safetensors.flax.load_file(path)
+            # A mapped file would count towards the peak beside its copy.
+            tensors = safetensors.flax.load_file(path, backend="pread")
     except (safetensors.SafetensorError, pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise UserError(f"{path} is damaged: {error}") from error
     return {_plain(name): np.asarray(tensor, np.float32) for name, tensor in tensors.items()}
