@@ -37,6 +37,7 @@ def train(
     *,
     config: str | os.PathLike[str] | Config | None = None,
     workdir: str | os.PathLike[str] | None = None,
+    fast: bool = False,
     start_from: str | os.PathLike[str] | None = None,
     teacher: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -51,6 +52,7 @@ def train(
         summaries: The column of titles, if there is one. None and NaN are missing values.
         config: A config, or its name or file. Without one, `hub:stars` is adapted to the reviews.
         workdir: The run folder. By default it is in `runs`, and named after the reviews.
+        fast: Whether to distil the adapted model into a small BiLSTM, which predicts far faster.
         start_from: A run, an export or a `hub:` name to fine-tune.
         teacher: One to learn from.
         overrides: Config values by dotted name.
@@ -68,8 +70,8 @@ def train(
     settings = dict(overrides or {}) | {name: os.fspath(run) for name, run in runs.items() if run}
     settings |= {f"data.{name}": value for name, value in file_options.items()}
     with jobs.logging_progress(), jobs.file_of(reviews, ratings, summaries) as file:
-        workdir = workdir or jobs.default_workdir(file, config)
-        settled = jobs.settle_config(file, config, settings, workdir)
+        workdir = workdir or jobs.default_workdir(file, config, fast=fast)
+        settled = jobs.settle_config(file, config, settings, workdir, fast=fast)
         with cluster.joined(settled.cluster):
             return run_experiment(settled, workdir) | {"run": os.fspath(workdir)}
 

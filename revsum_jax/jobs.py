@@ -19,28 +19,36 @@ Column = Iterable[Any] | None
 _EXTENSIONS = re.compile(r"(\.[a-z]+)?(\.(gz|bz2|xz|zst|zip))?$", re.IGNORECASE)
 
 
-def default_workdir(file: str | None, config: Name | Config | None) -> Path:
+def default_workdir(file: str | None, config: Name | Config | None, *, fast: bool = False) -> Path:
     """Only a file's name is made plain, since it may be a glob."""
     words = re.findall(r"[\w.-]+", _EXTENSIONS.sub("", PurePath(file or "").name))
     stems = ["_".join(words).strip(".")]
     stems += [PurePath(config).stem] if isinstance(config, str | os.PathLike) else []
-    return Path("runs", "_".join(filter(None, stems)) or "reviews")
+    return Path("runs", ("_".join(filter(None, stems)) or "reviews") + "_fast" * fast)
 
 
 def settle_config(
-    file: str | None, config: Name | Config | None, overrides: Mapping[str, Any], workdir: Name
+    file: str | None,
+    config: Name | Config | None,
+    overrides: Mapping[str, Any],
+    workdir: Name,
+    *,
+    fast: bool = False,
 ) -> Config:
     """The `config` on the `file`, or without a config, the recipe for that file."""
     if file == STANDARD_INPUT:
         raise UserError("Training reads its reviews several times, so it needs a file.")
     if file and "data.path" in overrides:
         raise UserError("FILE and data.path both name the reviews. Give one of them.")
+    if fast and (config is not None or not file):
+        raise UserError("--fast takes a FILE of reviews, and no --config.")
     if config is None:
         if not file:
             raise UserError("Name a FILE of reviews to train on, or a --config.")
+        from revsum_jax.training.fast_recipe import fast_config
         from revsum_jax.training.recipe import config_for_file
 
-        return config_for_file(file, overrides, workdir)
+        return (fast_config if fast else config_for_file)(file, overrides, workdir)
     settings = dict(overrides) | ({"data.path": file} if file else {})
     if isinstance(config, Config):
         return with_overrides(config, settings)

@@ -70,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP.rpartition(",")[0])
     _add_config(train, required=False)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<file or config>)")
+    train.add_argument("--fast", action="store_true", help="distil it into a small, fast BiLSTM")
     train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
     train.add_argument("--start-from", metavar="RUN", help="fine-tune this run or hub:OWNER/NAME")
     train.add_argument(

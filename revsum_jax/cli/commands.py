@@ -28,8 +28,8 @@ def train(arguments: Namespace) -> None:
     from revsum_jax import jobs
 
     file, overrides = arguments.file, arguments.overrides | given
-    workdir = arguments.workdir or jobs.default_workdir(file, arguments.config)
-    config = jobs.settle_config(file, arguments.config, overrides, workdir)
+    workdir = arguments.workdir or jobs.default_workdir(file, arguments.config, fast=arguments.fast)
+    config = jobs.settle_config(file, arguments.config, overrides, workdir, fast=arguments.fast)
     from revsum_jax.parallel import cluster
     from revsum_jax.training.experiment import run_experiment
     from revsum_jax.training.self_test import run_self_test
@@ -43,6 +43,10 @@ def train(arguments: Namespace) -> None:
     if cluster.is_leader():
         _show(arguments, results, formatting.training_results)
         logger.info("The run is in %s.", workdir)
+        if not (arguments.config or arguments.fast) and results["split"] != "folds":
+            logger.info(
+                "To rate many reviews quickly, add --fast: it trains a small model from this one."
+            )
 
 
 def audit(arguments: Namespace) -> None:

@@ -22,8 +22,9 @@ def training_results(results: Result) -> str:
         heading = f"Scores on {results['data']} reviews, by cross-validation:"
         by_name = {"test": results["test"]}
     if "baselines" in results:
-        tested = list(by_name)[-1]
-        by_name[tested] = by_name[tested] | {"baselines": results["baselines"]}
+        tested = "test"
+        beside = {key: results[key] for key in ("baselines", "reviews_per_s") if key in results}
+        by_name[tested] = by_name[tested] | beside
     repeats = [f"Left out {results['repeats']:,} repeats of other reviews."] * bool(
         results["repeats"]
     )
@@ -189,15 +190,19 @@ def _score_table(by_name: dict[str, Result]) -> str:
     if any("mse" in result for result in by_name.values()):
         return _regression_table(by_name)
 
+    is_timed = any("reviews_per_s" in result for result in by_name.values())
+
     def row(name: str, count: int, values: Result) -> tuple[str, ...]:
         bounds = values.get("accuracy_interval")
         interval = "{:.1%}-{:.1%}".format(*bounds) if bounds else ""
         accuracy, macro_f1, mae = values["accuracy"], values["macro_f1"], values["mae"]
         ece = f"{values['ece']:.3f}" if "ece" in values else ""
-        return name, f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}", ece
+        speed = f"{values['reviews_per_s']:,.0f}" if "reviews_per_s" in values else ""
+        cells = f"{count:,}", f"{accuracy:.1%}", interval, f"{macro_f1:.3f}", f"{mae:.3f}", ece
+        return name, *cells, *[speed] * is_timed
 
     headings = ("", "reviews", "accuracy", "95% interval", "macro-F1", "MAE", "ECE")
-    rows: list[Sequence[str]] = [headings]
+    rows: list[Sequence[str]] = [(*headings, *["reviews/s"] * is_timed)]
     for name, result in by_name.items():
         majority = result["majority"]
         rows.append(row(name, result["count"], result))

@@ -125,10 +125,12 @@ class ModelConfig:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TeacherConfig:
     run: Private[NeverIgnored[str | None]] = None  # A finished classifier to learn from.
-    config: Private[NeverIgnored[str | None]] = None  # Without `run`, this one is trained first.
+    config: Private[NeverIgnored[str | None]] = None  # Trained first, without `run`. Or a hub name.
     # More text for the teacher to rate: a file of reviews, and copies pieced together at random.
     unlabelled_path: Free[Private[str | None]] = None
-    augmented_copies: NonNegativeInt = 0
+    unrated_rows: bool = False  # Those of `data.path`.
+    augmented_copies: NonNegativeInt = 0  # Of each review.
+    short_copies: NonNegativeInt = 0  # In all, so that a slow teacher's time is known.
 
     def __bool__(self) -> bool:
         return bool(self.run or self.config)
@@ -201,11 +203,12 @@ class Config:
         _check_cluster(self.cluster)
         _check_runtime(self.runtime)
         data = self.data
-        if not self.teacher and (self.teacher.unlabelled_path or self.teacher.augmented_copies):
-            raise UserError(
-                "teacher.unlabelled_path and teacher.augmented_copies give reviews that only a "
-                "teacher can rate. Pass --teacher RUN."
-            )
+        more_text = ("unlabelled_path", "unrated_rows", "augmented_copies", "short_copies")
+        for name in more_text if not self.teacher else ():
+            if getattr(self.teacher, name):
+                raise UserError(
+                    f"teacher.{name} gives reviews for a teacher to rate. Pass --teacher RUN."
+                )
         if data.first_reviews > data.future_reviews:
             raise UserError(
                 f"data.first_reviews ({data.first_reviews}) can't exceed data.future_reviews "

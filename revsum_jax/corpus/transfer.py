@@ -11,7 +11,7 @@ from revsum_jax.batch import STARS
 from revsum_jax.config import DataConfig, TeacherConfig
 from revsum_jax.corpus.sources import Source, marking_repeats
 from revsum_jax.corpus.splits import AUGMENTED
-from revsum_jax.reading.readers import identity_of, usable_reviews
+from revsum_jax.reading.readers import identity_of, read_rows, usable_reviews
 from revsum_jax.reading.records import Review
 from revsum_jax.tokens.vocabulary import reservoir_sample
 
@@ -21,20 +21,25 @@ _CLAUSE_END = re.compile(r"(?<=[.!?,;]) ")
 _SPLICED = 0.6  # The share of copies that go on with part of another review.
 _OTHER_SUMMARY = 0.6
 _THINNED, _WORDS_DROPPED = 0.3, 0.1  # The share of copies that lose words, and of their words.
+_SHORT_WORDS, _SHORT_SPLICED, _SHORT_UNTITLED = 14, 0.4, 0.4
 _DONORS = 200_000  # The reviews held in memory to lend their parts.
 
 
 def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig) -> Source:
     """Only the training split grows, and the vocabulary stays that of the rated reviews."""
-    copies = config.augmented_copies
-    path = config.unlabelled_path
-    if not (path or copies):
+    copies, path = config.augmented_copies, config.unlabelled_path
+    own_rows = options.path if config.unrated_rows else None
+    if not (path or own_rows or copies or config.short_copies):
         return rated
 
     def real() -> Iterator[tuple[str, Review]]:
-        if not path:
+        if not (path or own_rows):
             return rated.read()
-        unrated = (("train", review) for review in _unrated(path, options))
+        more = itertools.chain(
+            _unrated(path, options) if path else (),
+            _unrated_rows(own_rows, options) if own_rows else (),
+        )
+        unrated = (("train", review) for review in more)
         return marking_repeats(itertools.chain(rated.read(), unrated), options)
 
     def augmented() -> Iterator[tuple[str, Review]]:
@@ -44,11 +49,17 @@ def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig
             yield split, review
             if split == "train":
                 yield from ((AUGMENTED, augment(review)) for _ in range(copies))
+        yield from ((AUGMENTED, augment.short_copy()) for _ in range(config.short_copies))
 
     identity = [rated.identity, "transfer", path and identity_of(path, options), copies]
-    return Source(
-        rated.name, identity, augmented if copies else real, rated.vocabulary_from or rated
-    )
+    identity += [config.unrated_rows, config.short_copies]
+    read = augmented if copies or config.short_copies else real
+    return Source(rated.name, identity, read, rated.vocabulary_from or rated)
+
+
+def _unrated_rows(path: str, options: DataConfig) -> Iterator[Review]:
+    rows = read_rows(path, options, ("summary", "rating"))
+    return (row.content for row in rows if row.content and row.problem == "missing_rating")
 
 
 def _unrated(path: str, options: DataConfig) -> Iterator[Review]:
@@ -73,6 +84,8 @@ class Augmenter:
             [each for each in everyone if each.rating and abs(each.rating - stars) <= 1] or everyone
             for stars in range(1, STARS + 1)
         ]
+        by_rating = ([each for each in everyone if each.rating == x] for x in range(STARS + 1))
+        self._by_rating = list(filter(None, by_rating))
 
     def __call__(self, review: Review) -> Review:
         """A copy that has no rating."""
@@ -86,6 +99,23 @@ class Augmenter:
         if self._random() < _OTHER_SUMMARY:
             summary = self._pick(donors).summary
         return Review(text, summary)
+
+    def short_copy(self) -> Review:
+        """A few words teach the most for a teacher's time. Half favour the rarer ratings."""
+        review = self._pick(
+            self._pick(self._by_rating) if self._random() < 0.5 else self._donors[0]
+        )
+        donors, text = self._donors[review.rating], self._few_words(review.review)
+        if self._random() < _SHORT_SPLICED:
+            text += " " + self._few_words(self._pick(donors).review)
+        titled = self._pick(donors) if self._random() < _OTHER_SUMMARY else review
+        return Review(text, "" if self._random() < _SHORT_UNTITLED else titled.summary)
+
+    def _few_words(self, text: str) -> str:
+        """From the start of a clause."""
+        clauses = _CLAUSE_END.split(text)
+        words = " ".join(clauses[self._pick(range(len(clauses))) :]).split()
+        return " ".join(words[: 2 + self._pick(range(_SHORT_WORDS))])
 
     def _excerpt(self, text: str) -> str:
         """One clause or several in a row."""

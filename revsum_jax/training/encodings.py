@@ -36,14 +36,22 @@ def frozen_params(run: LoadedRun, parts: Sequence[str]) -> Tree:
 
 
 def with_encodings(
-    run: LoadedRun, parts: Sequence[str], vocabulary: Vocabulary, splits: Sequence[Split]
+    run: LoadedRun,
+    parts: Sequence[str],
+    vocabulary: Vocabulary,
+    splits: Sequence[Split],
+    known: Sequence[Split] = (),
 ) -> list[Split]:
-    """The `splits`, each with its `encoding` by the frozen `parts` of the run's model."""
-    by_split = [_texts(split) for split in splits]
-    distinct = sorted({text for texts in by_split for text in texts}, key=_digest)
+    """The `splits`, each with its `encoding` by the frozen `parts` of the run's model.
+
+    The cache holds texts in sets. `known` are the splits of an earlier call, so its sets are found.
+    """
+    by_split, old = [_texts(split) for split in splits], {x for y in known for x in _texts(y)}
+    new = {text for texts in by_split for text in texts} - old
+    chunks = [chunk for texts in (old, new) for chunk in _chunks(sorted(texts, key=_digest))]
     encoder = [checksum(frozen_params(run, parts)), repr(vocabulary.architecture), run.arithmetic]
-    encodings = _encode(run, encoder, vocabulary, distinct)
-    places = {text: place for place, text in enumerate(distinct)}
+    encodings = _encode(run, encoder, vocabulary, chunks)
+    places = {text: place for place, text in enumerate(itertools.chain(*chunks))}
     return [
         split._replace(encoding=encodings[[places[text] for text in texts]])
         for split, texts in zip(splits, by_split, strict=True)
@@ -51,10 +59,10 @@ def with_encodings(
 
 
 def _encode(
-    run: LoadedRun, encoder: object, vocabulary: Vocabulary, texts: Sequence[Text]
+    run: LoadedRun, encoder: object, vocabulary: Vocabulary, chunks: Sequence[Sequence[Text]]
 ) -> np.ndarray:
     forward, shapes = run.compiled("encode", every_device=True), run.shapes_for(vocabulary)
-    tokens_left, announced = _tokens(texts), False
+    tokens_left, announced = sum(map(_tokens, chunks)), False
 
     def build(chunk: Sequence[Text], folder: Path) -> None:
         nonlocal announced
@@ -67,8 +75,8 @@ def _encode(
             announced = True
 
     encodings = []
-    with progress(None, "Reading", "reviews", total=len(texts)) as bar:
-        for chunk in _chunks(texts):
+    with progress(None, "Reading", "reviews", total=sum(map(len, chunks))) as bar:
+        for chunk in chunks:
             inputs = [encoder, hashlib.sha256(b"".join(map(_digest, chunk))).hexdigest()]
             folder = cached_folder("encodings", inputs, functools.partial(build, chunk))
             encodings.append(np.load(folder / "encodings.npy"))

@@ -93,6 +93,6 @@ def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Itera
 def _train_teacher(config: Config, folder: RunFolder) -> None:
     if cluster.ask_leader(lambda: needs_its_teacher_trained(config, folder)):
         logger.info("Training the teacher, %s, in %s.", config.teacher.config, folder.teacher)
-        check_model(teacher := config_of_teacher(config))
+        check_model(teacher := config_of_teacher(config, folder))
         _run_on_devices(teacher, RunFolder(folder.teacher), None)
         logger.info("Training the student.")

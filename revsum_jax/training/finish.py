@@ -16,6 +16,8 @@ from revsum_jax.tasks.task import Calibration, Outputs, Scores
 from revsum_jax.training.adapter_scores import baselines, cross_validate
 from revsum_jax.training.divergence import mark_if_diverged
 from revsum_jax.training.setup import Setup
+from revsum_jax.training.student_scores import beside_its_teacher
+from revsum_jax.training.teacher import adapts_its_teacher
 
 
 def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
@@ -66,6 +68,8 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
         lines = list(task.predictions(*test))
         for line, fold in zip(lines, folded.tested_folds() if folded else (), strict=False):
             line["fold"] = fold + 1
+        if adapts_its_teacher(config) and jax.process_count() == 1:
+            results |= beside_its_teacher(folder, prepared.held_out["test"].reviews)
         storage.write_whole(folder.predictions, "".join(json.dumps(x) + "\n" for x in lines))
         write_json(folder.results, results)  # Last: it marks the run as finished.
     return results

@@ -131,11 +131,12 @@ def _start_afresh(
     for ancestor in ancestors(config, folder):
         check_unfingerprinted(ancestor, source, config.data)
         inherited |= ancestor.read_learned()
-    teacher = config.teacher.run or folder.teacher
-    answers = teacher_answers(teacher, source) if config.teacher else None
     corpus = prepare_corpus(source, vocabulary_for(source, config), folder.corpus)
     task_for(config).check_corpus(corpus, source.name)
-    return corpus, inherited, answers
+    if not config.teacher:
+        return corpus, inherited, None
+    teacher = config.teacher.run or folder.teacher
+    return corpus, inherited, teacher_answers(teacher, source, config.model, corpus.vocabulary)
 
 
 def _revisions(config: Config, folder: RunFolder) -> dict[str, str]:

@@ -1,10 +1,11 @@
 """The config of `revsum train FILE`: one rule, with its schedule scaled to the file."""
 
+import logging
 import math
 from collections.abc import Mapping
 from typing import Any
 
-from revsum_jax.config import Config
+from revsum_jax.config import Config, DataConfig
 from revsum_jax.config.fields import flatten, with_overrides
 from revsum_jax.corpus.splits import held_out_size
 from revsum_jax.errors import UserError
@@ -17,8 +18,15 @@ from revsum_jax.runs.hub import STARS_CONFIG, open_run
 from revsum_jax.system.storage import Name
 from revsum_jax.training.resume import with_inherited_reading
 
+logger = logging.getLogger(__name__)
+
 SMALL_FILE = 3000  # With fewer reviews, a test split of a tenth would leave over ±5 points.
 
+_LARGE_FILE = 50_000
+_FROM_SCRATCH = (
+    "The hub model will read all %s reviews, which takes a CPU a long time. So many are enough to "
+    "train from scratch, far sooner and a few points less accurately: add `--config marc_small`."
+)
 _BATCH, _LEAST_STEPS, _LEAST_EPOCHS = 256, 600, 30
 _FINE_TUNING = {
     "train.batch_size": 16,
@@ -41,15 +49,24 @@ def config_for_file(path: str, overrides: Mapping[str, Any], workdir: Name) -> C
         config = with_inherited_reading(config, folder)
     if not config.model.freeze_encoder:
         return with_overrides(config, _FINE_TUNING | dict(overrides))
-    data, repeats = config.data, Repeats()
-    count = sum(repeats.is_new(review) for _, review in usable_reviews(path, data))
-    is_small = count < SMALL_FILE and not (data.dev_path or config.teacher)
+    data, count = config.data, count_reviews(config.data)
+    if count >= _LARGE_FILE and not resumes:
+        logger.info(_FROM_SCRATCH, f"{count:,}")
+    has_split = data.dev_path or config.teacher or overrides.get("data.split", "folds") != "folds"
+    is_small = count < SMALL_FILE and not has_split
     held_out = 0 if data.dev_path else held_out_size(count) * (1 if is_small else 2)
     scaled = schedule(count - held_out) | {"data.split": "folds" if is_small else "random"}
     if resumes:  # If the file has changed, that is what the refusal should name.
         stored = flatten(folder.read_manifest().config)
         scaled = {name: stored[name] for name in scaled}
     return with_overrides(config, scaled | dict(overrides))
+
+
+def count_reviews(data: DataConfig) -> int:
+    """The rated ones, without repeats."""
+    assert data.path
+    repeats = Repeats()
+    return sum(repeats.is_new(review) for _, review in usable_reviews(data.path, data))
 
 
 def starting_config(path: str, overrides: Mapping[str, Any]) -> Config:

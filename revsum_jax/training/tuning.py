@@ -9,13 +9,17 @@ from revsum_jax.tasks.registry import lstm_sizes, lstm_units, task_for
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.inputs import vocabulary_for
 from revsum_jax.training.resume import with_inherited_reading
-from revsum_jax.training.teacher import config_of_teacher, needs_its_teacher_trained
+from revsum_jax.training.teacher import (
+    adapts_its_teacher,
+    config_of_teacher,
+    needs_its_teacher_trained,
+)
 
 
 def try_backends(config: Config, folder: RunFolder) -> None:
     """For a teacher too, since training it opens the devices."""
-    if needs_its_teacher_trained(config, folder):
-        try_backends(config_of_teacher(config), RunFolder(folder.teacher))
+    if needs_its_teacher_trained(config, folder) and not adapts_its_teacher(config):
+        try_backends(config_of_teacher(config, folder), RunFolder(folder.teacher))
     if lstm_units(config.model):
         hold_trial(config.runtime, lambda devices: _sizes(config, folder, devices))
 

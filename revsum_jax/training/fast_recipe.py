@@ -1,0 +1,69 @@
+"""The config of `revsum train FILE --fast`: a small BiLSTM that learns from the adapted model."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from revsum_jax.config import (
+    Config,
+    DataConfig,
+    ModelConfig,
+    OptimizerConfig,
+    TeacherConfig,
+    TrainConfig,
+)
+from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.errors import UserError
+from revsum_jax.pretrained.star_models import DEFAULT, checkpoint_named
+from revsum_jax.runs.checkpoints import committed_steps
+from revsum_jax.runs.folder import RunFolder
+from revsum_jax.system.storage import Name
+from revsum_jax.training.recipe import SMALL_FILE, count_reviews
+
+_STUDENT = Config(
+    data=DataConfig(vocab_size=8000),
+    model=ModelConfig(
+        embedding_size=128,
+        embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
+        hidden_size=96,
+        layers=1,
+        heads=2,
+        dropout=0.2,
+    ),
+    teacher=TeacherConfig(config=DEFAULT, unrated_rows=True, short_copies=12_000),
+    optimizer=OptimizerConfig(
+        learning_rate=4e-3,
+        warmup_steps=50,
+        weight_decay=0.05,
+        max_gradient_norm=1.0,
+        average_steps=300,
+    ),
+    train=TrainConfig(batch_size=64, bucket_run=1, log_every=100),
+)
+_TEXTS_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 2, 8
+_NEVER = 10**9  # Steps.
+
+
+def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Config:
+    given = {"data.path": path, **overrides}
+    start = given.pop("train.start_from", DEFAULT)
+    if "teacher.run" in given or not checkpoint_named(start):
+        raise UserError(
+            "--fast adapts its own teacher, so it takes no --teacher, and only a hub: name as "
+            "--start-from. Reviews that an earlier run has read are not read again."
+        )
+    config = with_overrides(_STUDENT, {"teacher.config": start} | given)
+    count = count_reviews(config.data)
+    texts = count * (1 + config.teacher.augmented_copies) + config.teacher.short_copies
+    epochs = min(max(math.ceil(_TEXTS_SHOWN / texts), _LEAST_EPOCHS), _MOST_EPOCHS)
+    scaled = {
+        "optimizer.decay_epochs": float(epochs),
+        "train.epochs": epochs,
+        # A small dev split would pick a step, or a temperature, by luck.
+        "train.eval_every": _NEVER,
+        "train.calibrate": count >= SMALL_FILE,
+    }
+    if committed_steps((folder := RunFolder(workdir)).checkpoints):
+        stored = flatten(folder.read_manifest().config)
+        scaled = {name: stored[name] for name in scaled}
+    return with_overrides(config, scaled | given)
