@@ -5,9 +5,12 @@ from revsum_jax.config import Config, DataConfig, ModelConfig, OptimizerConfig, 
 
 def get_config() -> Config:
     return Config(
-        # With the summary and three special tokens, each bucket is a multiple of 8.
+        # With three special tokens, each bucket is a multiple of 8.
         data=DataConfig(
-            dataset="marc", max_tokens=128, max_summary_words=12, buckets=(9, 17, 25, 33, 49, 73)
+            dataset="marc",
+            max_tokens=128,
+            max_summary_words=12,
+            buckets=(13, 21, 29, 37, 45, 61, 85),
         ),
         model=ModelConfig(
             name="encoder",

@@ -83,6 +83,7 @@ class DataConfig:
     max_tokens: Annotated[int, Field(ge=3)] = 512  # For a pretrained model.
     # Widths in tokens that batches are padded to; the length limit is the last bucket.
     buckets: tuple[PositiveInt, ...] = (16, 24, 32, 48, 64, 96, 128, 160, 208)
+    pair_buckets: bool = True  # Whether a transformer's bucket counts the summary's tokens too.
     pipeline: Free[Pipeline] = "auto"
     # The rest are for DecSum's regressors, which take reviews by business or product.
     first_reviews: PositiveInt = 10  # These predict the mean rating of the first `future_reviews`.

@@ -22,6 +22,7 @@ class Shapes(NamedTuple):
     batch_tokens: int | None = None  # In inference, wide batches get fewer rows to stay within it.
     # For a model to which padding is free. Buckets still decide which rows share a batch.
     one_width: bool = False
+    by_pair: bool = False  # Whether a width holds the review and its summary together.
 
     @classmethod
     def of(cls, batch_size: int, buckets: Sequence[int], vocabulary: Vocabulary) -> "Shapes":
@@ -36,6 +37,14 @@ class Shapes(NamedTuple):
         """For texts of very different lengths. An accelerator needs more at once to be busy."""
         tokens = on_cpu if jax.default_backend() == "cpu" else 16 * on_cpu
         return cls.of(tokens, buckets, vocabulary)._replace(batch_tokens=tokens)
+
+    def for_pairs(self) -> "Shapes":
+        *buckets, limit = self.review_widths
+        return self._replace(review_widths=(*buckets, limit + self.summary_width), by_pair=True)
+
+    def buckets_of(self, split: Split) -> np.ndarray:
+        """Each row's width."""
+        return self.width_for(split.review.lengths + split.summary.lengths * self.by_pair)
 
     def width_for(self, lengths: AnyArray) -> np.ndarray:
         """The narrowest bucket that holds each length."""
@@ -78,7 +87,7 @@ class TrainingPlan:
         self.split, self.shapes = split, shapes
         self.steps_per_epoch = steps_per_epoch(split, shapes.batch_size)
         self._seed, self._bucket_run = seed, bucket_run
-        self._widths = shapes.width_for(split.review.lengths)
+        self._widths = shapes.buckets_of(split)
         self.epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
 
     def __getitem__(self, step: int) -> PlannedBatch:
@@ -147,7 +156,7 @@ def empty_batches(split: Split, shapes: Shapes) -> Iterator[Batch]:
 
 def _inference_plan(split: Split, shapes: Shapes) -> Iterator[PlannedBatch]:
     # No row leaves its own bucket, so even its rounding is the same among any batch mates.
-    widths = shapes.width_for(split.review.lengths)
+    widths = shapes.buckets_of(split)
     for width in shapes.review_widths:
         for rows in _cut(np.flatnonzero(widths == width), shapes.inference_rows(width)):
             yield PlannedBatch(rows, shapes.padded(width))

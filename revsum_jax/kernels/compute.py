@@ -35,6 +35,7 @@ class Compute:
     lstm: BiLSTMFunction
     dtype: DTypeLike
     native_encoder: bool = False  # For a transformer that only predicts.
+    pairs_fit: bool = False  # Whether a batch's review width would hold each row's summary too.
     captures_loops: bool = False  # Whether a GPU runs them as CUDA graphs, without the host.
     exact_float32: bool = True  # Whether float32 rules out an accelerator's coarser products.
 

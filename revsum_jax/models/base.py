@@ -58,6 +58,7 @@ class Model(nn.Module):
     options: ClassVar[frozenset[str]] = frozenset({"model.name", "model.dropout"})  # All it reads.
     reported: ClassVar[tuple[str, ...]] = ()  # The keys of `Objective.reported`.
     predicts_natively: ClassVar[bool] = False  # Whether `Compute.native_encoder` suits it.
+    reads_pairs: ClassVar[bool] = False  # Whether it cuts its one text to `pair_width`.
     separates_texts: ClassVar[bool] = True  # For a transformer: with an end token between them.
 
     @nn.nowrap
@@ -172,6 +173,11 @@ class Pretrained(Model):
     @property
     def padding_is_free(self) -> bool:
         return self.compute.native_encoder
+
+    def pair_width(self, batch: Batch) -> int:
+        """The most tokens that a row's review and summary have together."""
+        review, summary = batch.review.ids.shape[1], batch.summary.ids.shape[1]
+        return review if self.compute.pairs_fit else review + summary
 
     def states(
         self, encoder: Encoder, text: Tokens, first_lengths: Lengths, batch: Batch, *, train: bool

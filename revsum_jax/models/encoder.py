@@ -16,7 +16,7 @@ from revsum_jax.models.classifier import Classifier, Rating
 class EncoderClassifier(Pretrained, Classifier):
     """Averages the pair's states."""
 
-    predicts_natively = True
+    predicts_natively = reads_pairs = True
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool) -> Rating:
@@ -32,6 +32,7 @@ class EncoderClassifier(Pretrained, Classifier):
         more = sizes.separators - 1
         ids = jnp.pad(summary.ids[:, 1:], ((0, 0), (more, 0)), constant_values=sizes.end_id)
         pair = joined(review, Tokens(ids, summary.lengths - 1 + more))
+        pair = pair._replace(ids=pair.ids[:, : self.pair_width(batch) + 2 + sizes.separators])
         lengths, first_lengths = map(jnp.asarray, (pair.lengths, review.lengths))
         encoder = Encoder(sizes, self.compute.dtype, dropout, name="encoder")
         return self.states(encoder, pair, first_lengths, batch, train=train), lengths, first_lengths

@@ -20,7 +20,7 @@ class StarClassifier(Pretrained, Classifier):
     """Reads the summary and then the review as one text, as such checkpoints learned to."""
 
     options = Model.options | {"model.freeze_encoder", "model.adapter_penalty"}
-    predicts_natively = True
+    predicts_natively = reads_pairs = True
     separates_texts = False
 
     @classmethod
@@ -51,7 +51,9 @@ class StarClassifier(Pretrained, Classifier):
 
     def encode(self, batch: Batch, *, train: bool = False) -> Float[Array, "batch features"]:
         """All that the adapter needs of a review."""
-        text = _without_middle(joined(batch.summary, batch.review), self.architecture.positions - 2)
+        text = joined(batch.summary, batch.review)
+        text = text._replace(ids=text.ids[:, : self.pair_width(batch)])
+        text = _without_middle(text, self.architecture.positions - 2)
         text = with_ends(text, self.architecture)
         lengths = jnp.asarray(text.lengths)
         states = self.states(self.encoder, text, lengths, batch, train=train)

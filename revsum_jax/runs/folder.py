@@ -26,7 +26,11 @@ from revsum_jax.system.run_paths import RunPaths
 
 FORMAT_VERSION = 2
 # Format 1 had no such fields, and behaved as with these values.
-FORMAT_1_SETTINGS = {"data.reader_version": 1, "data.long_reviews": "start"}
+FORMAT_1_SETTINGS = {
+    "data.reader_version": 1,
+    "data.long_reviews": "start",
+    "data.pair_buckets": False,
+}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A model, its optimiser and its devices, put together as compiled functions."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +17,7 @@ from revsum_jax.layers import Tree
 from revsum_jax.layers.bilstm import panels_for
 from revsum_jax.models.base import initial_params, param_shapes
 from revsum_jax.parallel.sharding import DataParallel, own_rows, place
-from revsum_jax.tasks.registry import build_model, frozen_parts
+from revsum_jax.tasks.registry import build_model, frozen_parts, registered
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.optimizer import build_optimizer
 from revsum_jax.training.step import Constants, Totals, TrainState, predict_batch, train_steps
@@ -33,6 +34,8 @@ class Trainer:
     ) -> None:
         self.parallel, self._config = parallel, config
         self._frozen_parts = frozen_parts(config.model)
+        by_pair = config.data.pair_buckets and registered(config.model.name).model.reads_pairs
+        compute = dataclasses.replace(compute, pairs_fit=by_pair and not self._frozen_parts)
         self.model, frozen = build_model(config.model, vocabulary, compute)
         self._vectors, self._microbatches = vocabulary.vectors, config.train.microbatches
         self._optimizer = build_optimizer(config.optimizer, steps_per_epoch)
@@ -55,6 +58,7 @@ class Trainer:
     def shapes(self, vocabulary: Vocabulary) -> Shapes:
         buckets = () if self._frozen_parts else self._config.data.buckets  # It reads no token.
         shapes = Shapes.of(self._config.train.batch_size, buckets, vocabulary)
+        shapes = shapes.for_pairs() if self.model.compute.pairs_fit else shapes
         return shapes._replace(one_width=self.model.padding_is_free)
 
     def fresh_params(self) -> Tree:

@@ -65,6 +65,16 @@ def test_a_sorted_file_is_shuffled_globally_in_short_runs_of_one_bucket():
     assert 25 < changes < 250 / 4 + 3
 
 
+def test_a_pair_goes_into_the_narrowest_bucket_that_holds_both_its_texts():
+    split = sorted_split(200)
+    shapes = Shapes(1, (8, 16, int(split.review.lengths.max())), int(split.summary.lengths.max()))
+    plan = TrainingPlan(split, shapes.for_pairs(), seed=0, bucket_run=1)
+    widths = (8, 16, shapes.review_widths[-1] + shapes.summary_width)
+    for [row], width in plan.epoch(0):
+        whole = split.review.lengths[row] + split.summary.lengths[row]
+        assert width == min(each for each in widths if each >= whole)
+
+
 def test_a_batch_is_a_pure_function_of_seed_and_step():
     split = sorted_split(200)
     plan, fresh, other = (TrainingPlan(split, SHAPES, seed, 4) for seed in (0, 0, 1))

@@ -17,6 +17,16 @@ def test_a_copy_is_unrated_and_borrows_only_from_neighbouring_ratings():
     assert len(set(copies)) > 100
 
 
+def test_short_copies_are_short_and_favour_a_rare_rating():
+    happy = [Review(f"Good {n}, " + "very " * 40 + "good.", "Yes", 5) for n in range(99)]
+    augment = Augmenter([*happy, Review("Bad, " + "awfully " * 40 + "bad.", "No", 1)], seed=0)
+    copies = [augment.short_copy() for _ in range(2000)]
+    assert max(len(copy.review.split()) for copy in copies) == 30
+    assert 0.22 < sum("awfully" in copy.review for copy in copies) / 2000 < 0.29
+    assert 0.36 < sum(not copy.summary for copy in copies) / 2000 < 0.44
+    assert not any(copy.rating or {"very", "awfully"} <= {*copy.review.split()} for copy in copies)
+
+
 def test_only_training_grows_and_no_held_out_text_enters_it(tmp_path):
     rows = [{"review": f"r{n}", "summary": f"s{n}", "rating": n % 5 + 1} for n in range(100)]
     rated = open_source(DataConfig(path=write_rows(tmp_path / "rated.json", rows)))

@@ -1,4 +1,5 @@
 import importlib.util
+import json
 
 import jax
 import numpy as np
@@ -17,7 +18,7 @@ from revsum_jax.reading.records import Review
 from revsum_jax.tasks.registry import build_model
 from revsum_jax.tokens.vocabulary import pretrained_vocabulary
 from tests.decsum.checkpoints import save_checkpoint
-from tests.support import random_batch, tiny_config, train
+from tests.support import distinct_rows, random_batch, tiny_config, train, write_rows
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +82,19 @@ def test_weights_that_need_pytorch_are_refused_before_the_corpus_is_prepared(
         with pytest.raises(UserError, match="Install torch"):
             train(tiny_config(settings), tmp_path / "run")
     assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta"])
+def test_a_bucket_as_wide_as_the_pair_cuts_nothing_off(tmp_path, family):
+    save_checkpoint(tmp_path / family, family)
+    settings = {"model.name": "encoder", "model.pretrained": str(tmp_path / family)}
+    settings |= {"data.max_summary_words": 6, "data.buckets": (12, 20), "train.max_steps": 2}
+    settings |= {"data.path": str(write_rows(tmp_path / "r.json", rows := distinct_rows(400)))}
+    train(tiny_config(settings | {"runtime.precision": "float32"}), tmp_path / "run")
+    lines = [*map(json.loads, (tmp_path / "run/test_predictions.jsonl").read_text().splitlines())]
+    texts = ([rows[line["row"] - 1][key] for line in lines] for key in ("reviewText", "summary"))
+    for line, whole in zip(lines, revsum_jax.load(tmp_path / "run").predict(*texts), strict=True):
+        assert line["probabilities"] == pytest.approx(whole["probabilities"], abs=3e-3)
 
 
 def test_it_trains_further_and_is_explained_without_its_checkpoint(tmp_path):
