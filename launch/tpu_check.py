@@ -11,6 +11,7 @@ from revsum_jax.cli.arguments import parse_arguments
 from revsum_jax.config.fields import flatten
 from revsum_jax.config.loading import built_in_configs, load_config, run_file
 from revsum_jax.errors import UserError
+from revsum_jax.jobs import naming_runs
 from revsum_jax.parallel.sharding import check_batch_size
 from revsum_jax.tasks.registry import check_model
 from revsum_jax.tokens.vectors import DOWNLOADS
@@ -19,7 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 _COPIED = ("configs", "launch", "revsum_jax")  # What `setup` puts on the workers.
 _INPUTS = (
     *("data.path", "data.dev_path", "data.test_path", "data.business_path", "data.vectors"),
-    *("data.summarizer", "teacher.run", "teacher.unlabelled_path", "train.start_from"),
+    *("data.summarizer", "teacher.unlabelled_path", "train.start_from"),
 )
 
 
@@ -33,8 +34,8 @@ def places_needed(tpu_type: str, training: list[str]) -> list[str]:
             raise UserError(f"The workers won't have {name}. Put it in configs/, and name it so.")
     for name in arguments.model_file:
         run_file(ROOT / name)
-    given = {"data.path": arguments.file, "teacher.run": arguments.teacher}
-    given |= {"train.start_from": arguments.start_from}
+    given = {"data.path": arguments.file}
+    given |= naming_runs(arguments.start_from, arguments.teacher or ())
     overrides = arguments.overrides | {field: name for field, name in given.items() if name}
     config = load_config(ROOT / own_config[0] if own_config else arguments.config, overrides)
     check_model(config)
@@ -51,6 +52,7 @@ def places_needed(tpu_type: str, training: list[str]) -> list[str]:
         raise UserError(f"A {tpu_type} has several workers, which need a --workdir on gs://.")
 
     inputs = [name for field in _INPUTS if (name := flatten(config)[field])]
+    inputs += config.teacher.runs
     for name in inputs:
         if not (
             name.startswith(("gs://", "hub:", "tfds:")) or name in DOWNLOADS or _is_copied(name)

@@ -39,7 +39,7 @@ def train(
     workdir: str | os.PathLike[str] | None = None,
     fast: bool = False,
     start_from: str | os.PathLike[str] | None = None,
-    teacher: str | os.PathLike[str] | None = None,
+    teacher: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None = None,
     overrides: Mapping[str, Any] | None = None,
     **file_options: Any,
 ) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def train(
         workdir: The run folder. By default it is in `runs`, and named after the reviews.
         fast: Whether to distil the adapted model into a small BiLSTM, which predicts far faster.
         start_from: A run, an export or a `hub:` name to fine-tune.
-        teacher: One to learn from.
+        teacher: One to learn from, or several.
         overrides: Config values by dotted name.
         **file_options: The flags for reading files, such as `rating_scale="1-10"`.
     """
@@ -66,8 +66,8 @@ def train(
 
     if isinstance(reviews, Config):
         reviews, config = None, reviews
-    runs = {"train.start_from": start_from, "teacher.run": teacher}
-    settings = dict(overrides or {}) | {name: os.fspath(run) for name, run in runs.items() if run}
+    teachers = [teacher] if isinstance(teacher, str | os.PathLike) else teacher or ()
+    settings = dict(overrides or {}) | jobs.naming_runs(start_from, teachers)
     settings |= {f"data.{name}": value for name, value in file_options.items()}
     with jobs.logging_progress(), jobs.file_of(reviews, ratings, summaries) as file:
         workdir = workdir or jobs.default_workdir(file, config, fast=fast)

@@ -27,6 +27,13 @@ def default_workdir(file: str | None, config: Name | Config | None, *, fast: boo
     return Path("runs", ("_".join(filter(None, stems)) or "reviews") + "_fast" * fast)
 
 
+def naming_runs(start_from: Name | None, teachers: Iterable[Name]) -> dict[str, Any]:
+    """The overrides that --start-from and --teacher stand for."""
+    runs = tuple(map(os.fspath, teachers))
+    given = {"teacher.run": runs[0] if len(runs) == 1 else runs} if runs else {}
+    return given | ({} if start_from is None else {"train.start_from": os.fspath(start_from)})
+
+
 def settle_config(
     file: str | None,
     config: Name | Config | None,

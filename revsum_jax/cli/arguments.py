@@ -71,7 +71,9 @@ def _parser() -> argparse.ArgumentParser:
     _add_config(train, required=False)
     train.add_argument("--workdir", metavar="RUN", help="local or gs:// (runs/<file or config>)")
     train.add_argument("--fast", action="store_true", help="distil it into a small, fast BiLSTM")
-    train.add_argument("--teacher", metavar="RUN", help="learn this classifier's probabilities")
+    train.add_argument(
+        "--teacher", metavar="RUN", action="append", help="learn its probabilities; may be repeated"
+    )
     train.add_argument("--start-from", metavar="RUN", help="fine-tune this run or hub:OWNER/NAME")
     train.add_argument(
         "--self-test", action="store_true", help="only try a step, a save and a restore"

@@ -23,10 +23,9 @@ logger = logging.getLogger(__name__)
 
 def train(arguments: Namespace) -> None:
     """Adapt hub:stars to a FILE of reviews, or train a --config. Run again, it resumes."""
-    runs = {"teacher.run": arguments.teacher, "train.start_from": arguments.start_from}
-    given = {field: run for field, run in runs.items() if run is not None}
     from revsum_jax import jobs
 
+    given = jobs.naming_runs(arguments.start_from, arguments.teacher or ())
     file, overrides = arguments.file, arguments.overrides | given
     workdir = arguments.workdir or jobs.default_workdir(file, arguments.config, fast=arguments.fast)
     config = jobs.settle_config(file, arguments.config, overrides, workdir, fast=arguments.fast)

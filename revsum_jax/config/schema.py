@@ -125,8 +125,10 @@ class ModelConfig:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TeacherConfig:
-    run: Private[NeverIgnored[str | None]] = None  # A finished classifier to learn from.
-    config: Private[NeverIgnored[str | None]] = None  # Trained first, without `run`. Or a hub name.
+    # Finished classifiers to learn from.
+    run: Private[NeverIgnored[str | tuple[str, ...] | None]] = None
+    # Without `run`, one or two configs or hub names that are trained first.
+    config: Private[NeverIgnored[str | tuple[str, str] | None]] = None
     # More text for the teacher to rate: a file of reviews, and copies pieced together at random.
     unlabelled_path: Free[Private[str | None]] = None
     unrated_rows: bool = False  # Those of `data.path`.
@@ -135,6 +137,16 @@ class TeacherConfig:
 
     def __bool__(self) -> bool:
         return bool(self.run or self.config)
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        return (self.run,) if isinstance(self.run, str) else self.run or ()
+
+    @property
+    def configs(self) -> tuple[str, ...]:
+        """Those that are trained."""
+        names = (self.config,) if isinstance(self.config, str) else self.config or ()
+        return () if self.run else names
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -29,6 +29,7 @@ class Source(NamedTuple):
     read: Callable[[], Iterator[tuple[str, Review]]]  # Streams (split, review), again and again.
     vocabulary_from: "Source | None" = None  # The reviews that this one was made from.
     group_splits: Callable[[], dict[str, str]] | None = None  # By id, if split by business.
+    rated: "Source | None" = None  # This one without the text that was added for a teacher.
 
 
 def open_source(config: DataConfig) -> Source:

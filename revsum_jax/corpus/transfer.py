@@ -54,7 +54,7 @@ def with_transfer_text(rated: Source, config: TeacherConfig, options: DataConfig
     identity = [rated.identity, "transfer", path and identity_of(path, options), copies]
     identity += [config.unrated_rows, config.short_copies]
     read = augmented if copies or config.short_copies else real
-    return Source(rated.name, identity, read, rated.vocabulary_from or rated)
+    return Source(rated.name, identity, read, rated.vocabulary_from or rated, rated=rated)
 
 
 def _unrated_rows(path: str, options: DataConfig) -> Iterator[Review]:

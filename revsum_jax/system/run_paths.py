@@ -22,6 +22,7 @@ class RunPaths:
         self.fingerprints = self.path / "fingerprints.npz"
         self.failure = self.path / "diverged.txt"  # Why none of its checkpoints is of use.
         self.teacher = self.path / "teacher"  # A run folder, if this run trained its own.
+        self.second_teacher = self.path / "second_teacher"
         self.targets = self.path / "targets.npy"  # Its teacher's answers.
         self.answers = self.path / "answers"  # Its own, as a teacher.
         self.inherited = self.path / "inherited.npz"  # Its ancestors' share of the fingerprints.

@@ -27,7 +27,7 @@ from revsum_jax.training.preparation import Prepared, prepare_as_follower, prepa
 from revsum_jax.training.resume import with_inherited_reading
 from revsum_jax.training.setup import Setup
 from revsum_jax.training.start import start_or_restore
-from revsum_jax.training.teacher import config_of_teacher, needs_its_teacher_trained
+from revsum_jax.training.teacher_runs import config_of_teacher, teachers_to_train
 from revsum_jax.training.tuning import try_backends
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def _open_devices(config: Config) -> DataParallel:
 def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Iterator[Prepared]:
     """The leader holds the folder's lock until the later stages end."""
     if not cluster.is_leader():
-        _train_teacher(config, folder)
+        _train_teachers(config, folder)
         yield prepare_as_follower(config, folder)
         return
     config = with_inherited_reading(config, folder)
@@ -86,13 +86,17 @@ def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Itera
         for checkpoint in filter(None, [config.model.pretrained, config.model.embeddings_from]):
             check_readable(checkpoint)
     with folder.lock():
-        _train_teacher(config, folder)
+        _train_teachers(config, folder)
         yield prepare_as_leader(config, source, folder, parallel)
 
 
-def _train_teacher(config: Config, folder: RunFolder) -> None:
-    if cluster.ask_leader(lambda: needs_its_teacher_trained(config, folder)):
-        logger.info("Training the teacher, %s, in %s.", config.teacher.config, folder.teacher)
-        check_model(teacher := config_of_teacher(config, folder))
-        _run_on_devices(teacher, RunFolder(folder.teacher), None)
+def _train_teachers(config: Config, folder: RunFolder) -> None:
+    wanted = cluster.ask_leader(lambda: teachers_to_train(config, folder))
+    teachers = {place: config_of_teacher(config, name, place) for place, name in wanted.items()}
+    for teacher in teachers.values():  # A fault in the second mustn't wait for the first to train.
+        check_model(teacher)
+    for place, teacher in teachers.items():
+        logger.info("Training the teacher, %s, in %s.", wanted[place], place)
+        _run_on_devices(teacher, RunFolder(place), None)
+    if teachers:
         logger.info("Training the student.")

@@ -17,7 +17,7 @@ from revsum_jax.training.adapter_scores import baselines, cross_validate
 from revsum_jax.training.divergence import mark_if_diverged
 from revsum_jax.training.setup import Setup
 from revsum_jax.training.student_scores import beside_its_teacher
-from revsum_jax.training.teacher import adapts_its_teacher
+from revsum_jax.training.teacher_runs import adapts_its_teacher
 
 
 def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
@@ -61,7 +61,8 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
     }
     if frozen_parts(config.model):
         results["baselines"] = baselines(setup, params, folded.folds if folded else None)
-    for name in ("dev", "test") if config.model.summary_dropout else ():
+    learned_untitled = config.model.summary_dropout or config.teacher.short_copies
+    for name in ("dev", "test") if learned_untitled else ():
         blanked = setup.outputs(params, name, blank_summaries=True)
         results[f"{name}_without_summaries"] = scored(name, blanked, calibration)
     if cluster.is_leader():

@@ -14,6 +14,7 @@ from revsum_jax.reading.records import Review
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.runs.hub import open_run
 from revsum_jax.tokens.vocabulary import Vocabulary
+from revsum_jax.training.teacher_runs import teachers_of
 
 
 class HeldOut(NamedTuple):
@@ -40,8 +41,8 @@ def unseen(corpus: Corpus, name: str, learned: Learned, config: DataConfig) -> H
 
 
 def ancestors(config: Config, folder: RunFolder) -> list[RunFolder]:
-    teacher = config.teacher and (config.teacher.run or folder.teacher)
-    return [open_run(x) for x in (config.train.start_from, config.data.summarizer, teacher) if x]
+    runs = (config.train.start_from, config.data.summarizer, *teachers_of(config, folder))
+    return [open_run(run) for run in runs if run]
 
 
 def own_fingerprints(corpus: Corpus, source: Source, config: DataConfig) -> Learned:

@@ -36,7 +36,8 @@ from revsum_jax.training.inputs import columns_read, vocabulary_for
 from revsum_jax.training.optimizer import fitting_warmup
 from revsum_jax.training.pace import steps_between_scores
 from revsum_jax.training.resume import reopen_run
-from revsum_jax.training.teacher import teacher_answers, with_answers
+from revsum_jax.training.teacher import teachers_answers, with_answers
+from revsum_jax.training.teacher_runs import teachers_of
 
 logger = logging.getLogger(__name__)
 
@@ -135,8 +136,8 @@ def _start_afresh(
     task_for(config).check_corpus(corpus, source.name)
     if not config.teacher:
         return corpus, inherited, None
-    teacher = config.teacher.run or folder.teacher
-    return corpus, inherited, teacher_answers(teacher, source, config.model, corpus.vocabulary)
+    teachers = teachers_of(config, folder)
+    return corpus, inherited, teachers_answers(teachers, source, config.model, corpus)
 
 
 def _revisions(config: Config, folder: RunFolder) -> dict[str, str]:

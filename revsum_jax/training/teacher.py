@@ -1,16 +1,16 @@
-"""A teacher's answers on a student's training text: asked for once, and kept in its run folder."""
+"""Teachers' answers on a student's training text: asked for once, and kept in their run folders."""
 
 import contextlib
 import dataclasses
 import logging
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 from etils import epath
 
-from revsum_jax.batch import FILLER_ROW, STARS, AnyArray, Batch
-from revsum_jax.config import Config, ModelConfig, load_config
-from revsum_jax.config.fields import Mark, flatten
+from revsum_jax.batch import FILLER_ROW, STARS, UNRATED, AnyArray, Batch
+from revsum_jax.config import ModelConfig
 from revsum_jax.corpus.arrays import without_summaries
 from revsum_jax.corpus.plan import predict_split
 from revsum_jax.corpus.prepared import Corpus, prepare_corpus
@@ -21,57 +21,42 @@ from revsum_jax.inference.predictor import Predictor
 from revsum_jax.kernels.compute import Compute
 from revsum_jax.kernels.xla import scan
 from revsum_jax.models.classifier import Classifier
-from revsum_jax.pretrained.star_models import checkpoint_named
-from revsum_jax.runs.checkpoints import committed_steps
-from revsum_jax.runs.folder import RunFolder, read_array, write_array
+from revsum_jax.runs.folder import read_array, write_array
 from revsum_jax.runs.hub import open_run
 from revsum_jax.scoring.calibration import with_temperature
 from revsum_jax.system.cache import cache_key
 from revsum_jax.system.progress import progress
 from revsum_jax.system.storage import Name
 from revsum_jax.tasks.registry import build_model, frozen_parts
-from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.encodings import with_encodings
-from revsum_jax.training.recipe import config_for_file
 
 logger = logging.getLogger(__name__)
 
 
-def needs_its_teacher_trained(config: Config, folder: RunFolder) -> bool:
-    """Not if the config has a teacher's run or wants none, or the student is under way."""
-    is_wanted = bool(config.teacher.config and not config.teacher.run)
-    return is_wanted and not committed_steps(folder.checkpoints)
-
-
-def adapts_its_teacher(config: Config) -> bool:
-    return not config.teacher.run and bool(checkpoint_named(config.teacher.config or ""))
-
-
-def config_of_teacher(student: Config, folder: RunFolder) -> Config:
-    assert student.teacher.config
-    shared = flatten(student, Mark.SHARED)
-    if adapts_its_teacher(student):
-        if not student.data.path:
-            raise UserError(f"To adapt {student.teacher.config}, name the reviews in data.path.")
-        del shared["runtime.devices"]  # Its adapter is tiny.
-        shared |= {"train.start_from": student.teacher.config}
-        return config_for_file(student.data.path, shared, folder.teacher)
-    teacher = load_config(student.teacher.config, shared)
-    if teacher.teacher.config and not teacher.teacher.run:
-        raise UserError(
-            f"teacher.config={student.teacher.config} needs a teacher itself. Train it first, "
-            "and pass it as --teacher."
-        )
-    return teacher
-
-
-def teacher_answers(
-    run: Name, source: Source, student: ModelConfig, vocabulary: Vocabulary
+def teachers_answers(
+    runs: Sequence[Name], source: Source, student: ModelConfig, corpus: Corpus
 ) -> np.ndarray:
-    """`Split.teacher` for the training split of `source`."""
-    # A slow teacher is spared the question without summaries, unless the student will need it.
-    model, _ = build_model(student, vocabulary, Compute(scan.bilstm, np.float32))
+    """`Split.teacher` for the training split of `source`, of which `corpus` is the student's form.
+
+    The first teacher rates everything. The others may be slow, so they rate only the rated reviews
+    as they were written, where the answer is the mean of all the teachers' probabilities.
+    """
+    model, _ = build_model(student, corpus.vocabulary, Compute(scan.bilstm, np.float32))
     twice = bool(student.summary_dropout) or not cast(Classifier, model).reads_summary
+    first, *others = runs
+    answers, train = _answers(first, source, twice=twice), corpus.splits["train"]
+    if not others:
+        return answers
+    rated = np.asarray(train.labels) != UNRATED
+    more = (_answers(run, source.rated or source, twice=False)[:, 0] for run in others)
+    mean = np.exp([answers[rated, 0], *more], dtype=np.float64).mean(axis=0)
+    answers[rated, 0] = np.log(mean)
+    untitled = np.asarray(train.summary.lengths) == 0
+    answers[rated & untitled, 1] = answers[rated & untitled, 0]
+    return answers
+
+
+def _answers(run: Name, source: Source, *, twice: bool) -> np.ndarray:
     teacher = open_run(run)
     for asked_twice in (True, twice):
         saved = teacher.answers / f"{cache_key([source.identity, asked_twice])}.npy"
@@ -112,7 +97,7 @@ def _ask(teacher: Predictor, source: Source, *, twice: bool) -> np.ndarray:
     if twice and cast(Classifier, run.model).reads_summary:
         splits.append(without_summaries(split))
     if parts := frozen_parts(run.manifest.config.model):  # Adapting it has encoded the rated ones.
-        rated = prepare_corpus(source.vocabulary_from or source, vocabulary).splits.values()
+        rated = prepare_corpus(source.rated or source, vocabulary).splits.values()
         splits = with_encodings(run, parts, vocabulary, splits, known=list(rated))
     questions = list(zip(splits, [shapes, shapes._replace(summary_width=1)], strict=False))
     total = len(questions) * len(split.labels)

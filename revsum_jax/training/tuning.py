@@ -3,23 +3,21 @@
 from revsum_jax.config import Config
 from revsum_jax.kernels.findings import Sizes
 from revsum_jax.kernels.trial import hold_trial
+from revsum_jax.pretrained.star_models import checkpoint_named
 from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.tasks.registry import lstm_sizes, lstm_units, task_for
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.inputs import vocabulary_for
 from revsum_jax.training.resume import with_inherited_reading
-from revsum_jax.training.teacher import (
-    adapts_its_teacher,
-    config_of_teacher,
-    needs_its_teacher_trained,
-)
+from revsum_jax.training.teacher_runs import config_of_teacher, teachers_to_train
 
 
 def try_backends(config: Config, folder: RunFolder) -> None:
     """For a teacher too, since training it opens the devices."""
-    if needs_its_teacher_trained(config, folder) and not adapts_its_teacher(config):
-        try_backends(config_of_teacher(config, folder), RunFolder(folder.teacher))
+    for place, name in teachers_to_train(config, folder).items():
+        if not checkpoint_named(name):
+            try_backends(config_of_teacher(config, name, place), RunFolder(place))
     if lstm_units(config.model):
         hold_trial(config.runtime, lambda devices: _sizes(config, folder, devices))
 

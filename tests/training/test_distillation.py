@@ -52,6 +52,24 @@ def test_the_targets_are_the_teachers_predictions_with_and_without_summaries(tea
         np.testing.assert_allclose(np.exp(targets[:, column]), expected, atol=0.01)
 
 
+def test_a_second_teacher_is_averaged_in_for_the_rated_reviews_alone(teacher, student, tmp_path):
+    config = student_config(teacher, **{"train.max_steps": 5})
+    revsum_jax.train(config, workdir=tmp_path, teacher=[teacher, student])
+    rows = source_for(config).read()
+    reviews = [review for split, review in rows if split in ("train", "augmented")][::41]
+    bodies, summaries, ratings, *_ = zip(*reviews, strict=True)
+    first, second = (
+        np.array([x["probabilities"] for x in revsum_jax.load(run).predict(bodies, summaries)])
+        for run in (teacher, student)
+    )
+    assert np.abs(first - second).max() > 0.1
+    expected = np.where(np.array(ratings)[:, None] > 0, (first + second) / 2, first)
+    targets, alone = (np.load(run / "targets.npy")[::41] for run in (tmp_path, student))
+    np.testing.assert_allclose(np.exp(targets[:, 0]), expected, atol=0.01)
+    titled = np.array(summaries) != ""
+    np.testing.assert_array_equal(targets[titled, 1], alone[titled, 1])
+
+
 def test_a_student_learns_and_evaluates_as_its_results_say(student, tmp_path):
     results = json.loads((student / "results.json").read_text())
     assert results["test"]["accuracy"] > 0.7
@@ -95,13 +113,19 @@ def test_a_teacher_that_trains_on_forgets_its_answers(teacher, student, tmp_path
     assert not list((run / "answers").iterdir())
 
 
-def test_one_command_trains_the_teacher_first_and_another_reuses_it(tmp_path):
+def test_one_command_trains_the_teachers_first_and_another_reuses_them(tmp_path):
     path = write_rows(tmp_path / "reviews.json", amazon_rows(300))
-    flags = ["train", "--config", TINY, "--config.teacher.config", TINY, "--config.data.path", path]
+    config = tmp_path / "student.py"
+    config.write_text(
+        "from revsum_jax.config import load_config\n"
+        f"get_config = lambda: load_config({TINY!r}, {{'teacher.config': ({TINY!r},) * 2}})"
+    )
+    flags = ["train", "--config", str(config), "--config.data.path", path]
     first, second = tmp_path / "first", tmp_path / "second"
     assert main([*flags, "--workdir", str(first)]) == 0
     assert json.loads((first / "teacher" / "results.json").read_text())["data"] == "reviews.json"
-    assert main([*flags, "--workdir", str(second), "--teacher", str(first / "teacher")]) == 0
+    flags += [f"--teacher={first / name}" for name in ("teacher", "second_teacher")]
+    assert main([*flags, "--workdir", str(second)]) == 0
     assert not (second / "teacher").exists()
     chex.assert_trees_all_equal(saved_trees(first, 10), saved_trees(second, 10))
 
@@ -110,7 +134,7 @@ def test_one_command_trains_the_teacher_first_and_another_reuses_it(tmp_path):
     ("changes", "message"),
     [
         ({"teacher.run": "absent"}, "not a run folder"),
-        ({"teacher.run": None}, "only a teacher can rate"),
+        ({"teacher.run": None}, "reviews for a teacher to rate"),
         ({"teacher.unlabelled_path": "absent.json"}, "does not exist"),
         ({"model.name": "bilstm_regressor"}, "has no use for model.summary_dropout"),
         ({"model.name": "hssc"}, "has no use for model.summary_dropout"),
