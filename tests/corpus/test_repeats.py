@@ -105,5 +105,5 @@ def test_a_mostly_unrated_file_holds_out_a_tenth_of_its_reviews(tmp_path):
 def test_a_groups_first_reviews_are_not_its_own_future(tmp_path):
     rows = distinct_rows(3)
     path = write_rows(tmp_path / "a.json", rows[:2] * 3 + rows[2:])
-    [group] = read_groups(path, 3, rated=True)
+    [group] = read_groups(path, 3)
     assert (group.reviews, group.repeats) == (texts(rows), 4)

@@ -50,7 +50,7 @@ def test_a_student_learns_from_all_the_text_and_is_shown_beside_its_teacher(
     assert theirs["accuracy"] == pytest.approx(np.mean(right))
     assert table[1].endswith("reviews/s")
     for name, scores in (("test", results), ("its teacher", theirs)):
-        [line] = (line for line in table if line.strip().startswith(name))
+        [line] = (line for line in table if line.strip().startswith(f"{name}  "))
         assert line.endswith(f" {scores['reviews_per_s']:,.0f}")
 
     config = student.run.manifest.config
