@@ -1,6 +1,7 @@
 """One experiment, as a line of stages. Every host runs them all, and the leader alone writes."""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ from revsum_jax.training.preparation import Prepared, prepare_as_follower, prepa
 from revsum_jax.training.resume import with_inherited_reading
 from revsum_jax.training.setup import Setup
 from revsum_jax.training.start import start_or_restore
-from revsum_jax.training.teacher_runs import config_of_teacher, teachers_to_train
+from revsum_jax.training.teacher_runs import OwnTeacher, teachers_to_train
 from revsum_jax.training.tuning import try_backends
 
 logger = logging.getLogger(__name__)
@@ -92,11 +93,11 @@ def _prepare(config: Config, folder: RunFolder, parallel: DataParallel) -> Itera
 
 def _train_teachers(config: Config, folder: RunFolder) -> None:
     wanted = cluster.ask_leader(lambda: teachers_to_train(config, folder))
-    teachers = {place: config_of_teacher(config, name, place) for place, name in wanted.items()}
-    for teacher in teachers.values():  # A fault in the second mustn't wait for the first to train.
-        check_model(teacher)
-    for place, teacher in teachers.items():
-        logger.info("Training the teacher, %s, in %s.", wanted[place], place)
-        _run_on_devices(teacher, RunFolder(place), None)
+    teachers = {each: each.config(config) for each in itertools.starmap(OwnTeacher, wanted)}
+    for own_config in teachers.values():  # A fault in one mustn't wait for the other to train.
+        check_model(own_config)
+    for teacher, own_config in teachers.items():
+        logger.info("Training the teacher, %s, in %s.", teacher.name, teacher.workdir)
+        _run_on_devices(own_config, RunFolder(teacher.workdir), None)
     if teachers:
         logger.info("Training the student.")

@@ -6,7 +6,6 @@ from typing import Any
 
 from revsum_jax.config import (
     Config,
-    DataConfig,
     ModelConfig,
     OptimizerConfig,
     TeacherConfig,
@@ -21,7 +20,6 @@ from revsum_jax.system.storage import Name
 from revsum_jax.training.recipe import SMALL_FILE, count_reviews
 
 _STUDENT = Config(
-    data=DataConfig(vocab_size=8000),
     model=ModelConfig(
         embedding_size=128,
         embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
@@ -41,6 +39,7 @@ _STUDENT = Config(
     train=TrainConfig(batch_size=64, bucket_run=1, log_every=100),
 )
 _TEXTS_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 2, 8
+_LEAST_PIECES, _MOST_PIECES = 2000, 8000
 _NEVER = 10**9  # Steps.
 
 
@@ -57,6 +56,8 @@ def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Confi
     texts = count * (1 + config.teacher.augmented_copies) + config.teacher.short_copies
     epochs = min(max(math.ceil(_TEXTS_SHOWN / texts), _LEAST_EPOCHS), _MOST_EPOCHS)
     scaled = {
+        # With a piece for each word that it has seen, it would never learn to read a new one.
+        "data.vocab_size": min(max(2 * count, _LEAST_PIECES), _MOST_PIECES),
         "optimizer.decay_epochs": float(epochs),
         "train.epochs": epochs,
         # A small dev split would pick a step, or a temperature, by luck.

@@ -58,6 +58,8 @@ def teachers_answers(
 
 def _answers(run: Name, source: Source, *, twice: bool) -> np.ndarray:
     teacher = open_run(run)
+    # A hub model is slow. Its answer with the summary is as fair a target as the rating itself.
+    twice = twice and not frozen_parts(teacher.read_manifest().config.model)
     for asked_twice in (True, twice):
         saved = teacher.answers / f"{cache_key([source.identity, asked_twice])}.npy"
         with contextlib.suppress(UserError):  # Missing or damaged ones are asked for again.

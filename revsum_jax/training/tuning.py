@@ -10,14 +10,14 @@ from revsum_jax.tasks.registry import lstm_sizes, lstm_units, task_for
 from revsum_jax.tokens.vocabulary import Vocabulary
 from revsum_jax.training.inputs import vocabulary_for
 from revsum_jax.training.resume import with_inherited_reading
-from revsum_jax.training.teacher_runs import config_of_teacher, teachers_to_train
+from revsum_jax.training.teacher_runs import teachers_to_train
 
 
 def try_backends(config: Config, folder: RunFolder) -> None:
     """For a teacher too, since training it opens the devices."""
-    for place, name in teachers_to_train(config, folder).items():
-        if not checkpoint_named(name):
-            try_backends(config_of_teacher(config, name, place), RunFolder(place))
+    for teacher in teachers_to_train(config, folder):
+        if not checkpoint_named(teacher.name):
+            try_backends(teacher.config(config), RunFolder(teacher.workdir))
     if lstm_units(config.model):
         hold_trial(config.runtime, lambda devices: _sizes(config, folder, devices))
 

@@ -124,6 +124,8 @@ def test_one_command_trains_the_teachers_first_and_another_reuses_them(tmp_path)
     first, second = tmp_path / "first", tmp_path / "second"
     assert main([*flags, "--workdir", str(first)]) == 0
     assert json.loads((first / "teacher" / "results.json").read_text())["data"] == "reviews.json"
+    [taught] = (first / "second_teacher" / "answers").iterdir()
+    np.testing.assert_array_equal(np.load(first / "teacher" / "targets.npy"), np.load(taught))
     flags += [f"--teacher={first / name}" for name in ("teacher", "second_teacher")]
     assert main([*flags, "--workdir", str(second)]) == 0
     assert not (second / "teacher").exists()
