@@ -29,7 +29,7 @@ def default_workdir(file: str | None, config: Name | Config | None, *, fast: boo
 
 def naming_runs(start_from: Name | None, teachers: Iterable[Name]) -> dict[str, Any]:
     """The overrides that --start-from and --teacher stand for."""
-    runs = tuple(map(os.fspath, teachers))
+    runs = tuple(os.fspath(run) for run in teachers)
     given = {"teacher.run": runs[0] if len(runs) == 1 else runs} if runs else {}
     return given | ({} if start_from is None else {"train.start_from": os.fspath(start_from)})
 

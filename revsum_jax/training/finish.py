@@ -61,7 +61,9 @@ def finish(setup: Setup, folder: RunFolder) -> dict[str, Any]:
     }
     if frozen_parts(config.model):
         results["baselines"] = baselines(setup, params, folded.folds if folded else None)
-    learned_untitled = config.model.summary_dropout or config.teacher.short_copies
+    learned_untitled = config.model.summary_dropout or (
+        config.teacher.short_copies and corpus["summary_words"]
+    )
     for name in ("dev", "test") if learned_untitled else ():
         blanked = setup.outputs(params, name, blank_summaries=True)
         results[f"{name}_without_summaries"] = scored(name, blanked, calibration)

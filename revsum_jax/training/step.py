@@ -82,12 +82,13 @@ def mean_gradients(
     # In parts, so that one part's activations are held at once.
     part = len(batch.rows) // microbatches if microbatches > 1 else None
     sums = optax.microbatch(jax.grad(summed_loss, has_aux=True), argnums=1, microbatch_size=part)
-    gradients, totals = _sum_over_devices(sums(params, batch))
+    gradients, totals = _sum_over_devices(*sums(params, batch))
     return jax.tree.map(lambda gradient: gradient / totals.reviews, gradients), totals
 
 
-def _sum_over_devices(tree: Tree) -> Tree:
+def _sum_over_devices(gradients: Tree, totals: Totals) -> tuple[Tree, Totals]:
     """In one all-reduce, which XLA makes only of arrays of one type."""
+    tree = gradients, totals
     sums = jax.lax.psum(optax.tree.cast(tree, jnp.float32), AXIS)
     return optax.tree.cast_like(sums, tree)
 
