@@ -21,7 +21,7 @@ def main(workdir: str, *files: str) -> None:
         results = json.loads((folder / "run" / "results.json").read_text())
         student = results["test"] | {"reviews_per_s": results["reviews_per_s"]}
         scores = {
-            name: {key: round(own[key], 4) for key in KEPT if key in own}
+            name: {key: round(own[key], 6) for key in KEPT if key in own}
             for name, own in ({"student": student} | results["baselines"]).items()
         }
         sizes = {"tested": student["count"], "seconds": seconds, "peak_gb": peak}
