@@ -30,6 +30,7 @@ def train(arguments: Namespace) -> None:
     workdir = arguments.workdir or jobs.default_workdir(file, arguments.config, fast=arguments.fast)
     config = jobs.settle_config(file, arguments.config, overrides, workdir, fast=arguments.fast)
     from revsum_jax.parallel import cluster
+    from revsum_jax.pretrained.star_models import checkpoint_named
     from revsum_jax.training.experiment import run_experiment
     from revsum_jax.training.self_test import run_self_test
 
@@ -42,7 +43,8 @@ def train(arguments: Namespace) -> None:
     if cluster.is_leader():
         _show(arguments, results, formatting.training_results)
         logger.info("The run is in %s.", workdir)
-        if not (arguments.config or arguments.fast) and results["split"] != "folds":
+        adapted_a_hub_model = checkpoint_named(config.train.start_from or "")
+        if adapted_a_hub_model and not arguments.config and results["split"] != "folds":
             logger.info(
                 "To rate many reviews quickly, add --fast: it trains a small model from this one."
             )

@@ -22,9 +22,8 @@ def training_results(results: Result) -> str:
         heading = f"Scores on {results['data']} reviews, by cross-validation:"
         by_name = {"test": results["test"]}
     if "baselines" in results:
-        tested = "test"
         beside = {key: results[key] for key in ("baselines", "reviews_per_s") if key in results}
-        by_name[tested] = by_name[tested] | beside
+        by_name["test"] = by_name["test"] | beside
     repeats = [f"Left out {results['repeats']:,} repeats of other reviews."] * bool(
         results["repeats"]
     )

@@ -11,13 +11,12 @@ from revsum_jax.config import (
     TeacherConfig,
     TrainConfig,
 )
-from revsum_jax.config.fields import flatten, with_overrides
+from revsum_jax.config.fields import with_overrides
 from revsum_jax.errors import UserError
 from revsum_jax.pretrained.star_models import DEFAULT, checkpoint_named
-from revsum_jax.runs.checkpoints import committed_steps
 from revsum_jax.runs.folder import RunFolder
 from revsum_jax.system.storage import Name
-from revsum_jax.training.recipe import SMALL_FILE, count_reviews
+from revsum_jax.training.recipe import SMALL_FILE, count_reviews, kept_on_resuming
 
 _STUDENT = Config(
     model=ModelConfig(
@@ -64,7 +63,4 @@ def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Confi
         "train.eval_every": _NEVER,
         "train.calibrate": count >= SMALL_FILE,
     }
-    if committed_steps((folder := RunFolder(workdir)).checkpoints):
-        stored = flatten(folder.read_manifest().config)
-        scaled = {name: stored[name] for name in scaled}
-    return with_overrides(config, scaled | given)
+    return with_overrides(config, kept_on_resuming(scaled, RunFolder(workdir)) | given)

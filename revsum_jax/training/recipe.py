@@ -39,7 +39,9 @@ _FINE_TUNING = {
 }
 
 
-def config_for_file(path: str, overrides: Mapping[str, Any], workdir: Name) -> Config:
+def config_for_file(
+    path: str, overrides: Mapping[str, Any], workdir: Name, *, as_teacher: bool = False
+) -> Config:
     folder, config = RunFolder(workdir), starting_config(path, overrides)
     resumes = bool(committed_steps(folder.checkpoints))
     if "train.start_from" in overrides and not resumes:
@@ -50,16 +52,21 @@ def config_for_file(path: str, overrides: Mapping[str, Any], workdir: Name) -> C
     if not config.model.freeze_encoder:
         return with_overrides(config, _FINE_TUNING | dict(overrides))
     data, count = config.data, count_reviews(config.data)
-    if count >= _LARGE_FILE and not resumes:
+    if count >= _LARGE_FILE and not (resumes or as_teacher):
         logger.info(_FROM_SCRATCH, f"{count:,}")
     has_split = data.dev_path or config.teacher or overrides.get("data.split", "folds") != "folds"
     is_small = count < SMALL_FILE and not has_split
     held_out = 0 if data.dev_path else held_out_size(count) * (1 if is_small else 2)
     scaled = schedule(count - held_out) | {"data.split": "folds" if is_small else "random"}
-    if resumes:  # If the file has changed, that is what the refusal should name.
-        stored = flatten(folder.read_manifest().config)
-        scaled = {name: stored[name] for name in scaled}
-    return with_overrides(config, scaled | dict(overrides))
+    return with_overrides(config, kept_on_resuming(scaled, folder) | dict(overrides))
+
+
+def kept_on_resuming(scaled: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """A run's own values, so that if its file has changed, the refusal names that."""
+    if not committed_steps(folder.checkpoints):
+        return scaled
+    stored = flatten(folder.read_manifest().config)
+    return {name: stored[name] for name in scaled}
 
 
 def count_reviews(data: DataConfig) -> int:

@@ -26,7 +26,7 @@ class OwnTeacher(NamedTuple):
                 raise UserError(f"To adapt {self.name}, name the reviews in data.path.")
             del given["runtime.devices"]  # Its adapter is tiny.
             given["train.start_from"] = self.name
-            return config_for_file(student.data.path, given, self.workdir)
+            return config_for_file(student.data.path, given, self.workdir, as_teacher=True)
         teacher = load_config(self.name, given)
         if teacher.teacher.configs:
             raise UserError(

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import revsum_jax
+from revsum_jax.config import load_config
 from revsum_jax.tasks.registry import task_for
 from revsum_jax.training import encodings, recipe
+from revsum_jax.training.teacher_runs import OwnTeacher
 from tests.support import distinct_rows, write_rows
 
 SMALL = {"model.embeddings_from": "none", "model.embedding_size": 16, "model.hidden_size": 16}
@@ -86,3 +88,6 @@ def test_a_large_file_is_pointed_to_training_from_scratch(tmp_path, monkeypatch,
         monkeypatch.setattr(recipe, "_LARGE_FILE", large)
         recipe.config_for_file(path, {}, tmp_path / "run")
         assert ("--config marc_small" in caplog.text) == is_told
+    caplog.clear()
+    OwnTeacher("hub:stars", str(tmp_path / "run")).config(load_config("demo", {"data.path": path}))
+    assert "marc_small" not in caplog.text  # Whoever asks for a teacher has chosen already.
