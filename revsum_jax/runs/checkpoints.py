@@ -193,8 +193,8 @@ def _this_host_alone() -> ocp.Context:
         # Half of Orbax numbers the hosts as `cluster` does, and only this flag has the rest do so.
         flags.FLAGS.set_default("experimental_orbax_use_distributed_process_id", True)
         flags.FLAGS.mark_as_parsed()
-    context.multiprocessing.primary_host = host
-    context.multiprocessing.active_processes = {host}
+        context.multiprocessing.primary_host = host
+        context.multiprocessing.active_processes = {host}
     return context
 
 
