@@ -24,7 +24,10 @@ V5E_KERNEL_VMEM_BYTES = 16 * 2**20  # What a kernel gets by default, of 128 MiB.
 @pytest.mark.slow
 @needs_mosaic_gpu
 @pytest.mark.skipif(not importlib.util.find_spec("jax_cuda13_plugin"), reason="No cuda extra.")
-@pytest.mark.parametrize(("hidden", "batch"), [(128, 128), (256, 128), (256, 512), (512, 128)])
+@pytest.mark.parametrize(
+    ("hidden", "batch"),
+    [(128, 128), (256, 64), (256, 128), (256, 512), (512, 32), (512, 64), (512, 128)],
+)
 def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
     tmp_path, hidden, batch
 ):
@@ -41,7 +44,9 @@ def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
         assert " 0 bytes spill stores, 0 bytes spill loads" in assembled.read_text()
         shared = int(re.search(r"smem_scratch_bytes=(\d+)", resources.read_text())[1])
         registers = re.search(r"Used (\d+) registers", assembled.read_text())[1]
-        print(f"{kernel}, {hidden} units: {shared / 2**10:.0f} KiB, {registers} registers")
+        print(
+            f"{kernel}, {hidden} units, batch {batch}: {shared / 2**10:.0f} KiB, {registers} registers"
+        )
         assert 2**16 < shared < H100_SHARED_BYTES - 2**10  # The rest is for barriers.
 
 
@@ -72,7 +77,7 @@ def test_the_gpu_kernels_save_for_the_backward_pass_in_whole_sectors(monkeypatch
     else:
         traced = jax.jit(loop.backward).trace(states, lengths, recurrent, saved)
     traced.lower(lowering_platforms=("cuda",))
-    blocks = 4  # Two for each direction.
+    blocks = 4 * len(lengths) // loop.rows  # Two for each direction of a tile.
     assert blocks * sum(checked_bytes) == sum(array.size * array.dtype.itemsize for array in saved)
 
 

@@ -21,7 +21,8 @@ from revsum_jax.kernels.fused import Ref
 
 UNITS = 64
 _STRIP = 8  # How many reviews a warp's registers span in one load or store.
-_RESIDENT_CHUNKS = 4  # Of 32 KB each. Any more are streamed through these slots from L2.
+# A block's weights are chunks of 32 KB. If they don't all fit, they are streamed from L2.
+_RESIDENT_CHUNKS, _STREAMING_SLOTS = 4, 2
 _SWIZZLED = (plgpu.TilingTransform((8, 64)), plgpu.SwizzleTransform(128))
 
 
@@ -46,7 +47,8 @@ def launch(
     """Runs `kernel(weights, *inputs, *outputs, scratch)`. The first output is the shared one."""
     _, blocks, chunks, *chunk = weights.shape
     _, batch, features = outputs[0].shape
-    slots, parts = min(chunks, _RESIDENT_CHUNKS), features // (2 * blocks * UNITS)
+    slots = chunks if chunks <= _RESIDENT_CHUNKS else _STREAMING_SLOTS
+    parts = features // (2 * blocks * UNITS)
     scratch = Scratch(
         weights=plgpu.SMEM((slots, *chunk), jnp.bfloat16, transforms=_SWIZZLED),
         gathered=plgpu.SMEM((rows, features // 2), jnp.bfloat16, transforms=_SWIZZLED),

@@ -8,6 +8,9 @@ from revsum_jax.kernels import fused
 from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States
 from revsum_jax.parallel.devices import Chip
 
+# Measured on an H100. A cluster's blocks must be neighbours, so its 132 multiprocessors take fewer.
+_BLOCKS_AT_ONCE = 112
+
 
 def is_available(chip: Chip) -> bool:
     """Neither older nor newer GPUs have Hopper's matrix instruction."""
@@ -29,6 +32,10 @@ def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeL
 
 
 def time_loop(batch: int, hidden: int) -> fused.TimeLoop:
-    from revsum_jax.kernels.gpu.loop import GpuLoop  # Pallas is slow to import.
+    """A cluster is quicker with fewer reviews, as long as no cluster waits for another to end."""
+    from revsum_jax.kernels.gpu.loop import UNITS, GpuLoop  # Pallas is slow to import.
 
-    return GpuLoop(rows=16)
+    if hidden == 128:  # These blocks are small enough to share a multiprocessor.
+        return GpuLoop(rows=8)
+    tiles = _BLOCKS_AT_ONCE // (2 * hidden // UNITS)
+    return GpuLoop(rows=next((rows for rows in (8, 16) if batch <= tiles * rows), 32))
