@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax.experimental import rnn
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 
 from revsum_jax.kernels.interface import Inputs, Lengths, LSTMWeights, States, as_array
@@ -17,7 +18,7 @@ def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeL
     zeros = jnp.zeros((2, batch, hidden_size), jnp.float32)
     outputs, _, _ = rnn.lstm(
         # Masked on both sides, so nothing that cuDNN leaves on padding reaches a value or gradient.
-        jnp.where(real, tokens, 0),
+        _row_major(jnp.where(real, tokens, 0)),
         zeros,
         zeros,
         _packed(weights),
@@ -29,7 +30,12 @@ def bilstm(inputs: Inputs, lengths: Lengths, weights: LSTMWeights, dtype: DTypeL
         bidirectional=True,
         precision=jax.lax.Precision("highest" if dtype == jnp.float32 else "high"),
     )
-    return jnp.where(real, outputs, 0).swapaxes(0, 1)
+    return jnp.where(real, _row_major(outputs), 0).swapaxes(0, 1)
+
+
+def _row_major(array: jax.Array) -> jax.Array:
+    """And its gradient. The binding names no layout, so XLA would leave the axes unswapped."""
+    return with_layout_constraint(array, Layout(major_to_minor=(0, 1, 2)))
 
 
 def _packed(weights: LSTMWeights) -> jax.Array:
