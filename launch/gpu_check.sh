@@ -77,19 +77,25 @@ run_stage() {
   echo "$status $((SECONDS - start))" >"$scratch/$name"
 }
 
-# The checks time nothing, so they share the GPU.
+# The checks time nothing, so they share the GPU, and XLA needn't spend minutes tuning their kernels.
+untuned="${XLA_FLAGS:-} --xla_gpu_autotune_level=0"
 for backend in "${backends[@]}"; do
-  stage "lstm_$backend" 20 revsum_jax.bench.lstm_check "$platform" "$backend"
+  XLA_FLAGS=$untuned stage "lstm_$backend" 20 revsum_jax.bench.lstm_check "$platform" "$backend"
 done
-stage train 25 revsum_jax train --config demo --workdir "$scratch/run" "${settings[@]}" \
-  --config.runtime.lstm=scan --config.data.max_review_words=32 --config.train.max_steps=300
+XLA_FLAGS=$untuned stage train 25 revsum_jax train --config demo --workdir "$scratch/run" \
+  "${settings[@]}" --config.runtime.lstm=scan --config.data.max_review_words=32 \
+  --config.train.max_steps=300
 wait
 
-# The first holds the trial, so its log has every back end's time. The second uses the findings.
+# The trial leaves the fused kernel out, so it runs as a peer if it has passed its check.
+peers=(torch_tuned)
+if grep -qs '^0 ' "$scratch/lstm_fused_gpu"; then peers+=(revsum_fused_gpu); fi
+
+# The first holds the trial, so its log has the back ends' times. The second uses the findings.
 bench=(revsum_jax bench --config movies "${settings[@]}")
-stage bench_training 75 "${bench[@]}" --peers flax_stock torch_padded torch_tuned torch_unmasked
+stage bench_training 75 "${bench[@]}" --peers flax_stock torch_padded torch_unmasked "${peers[@]}"
 wait
-stage bench_inference 25 "${bench[@]}" --inference --peers torch_tuned
+stage bench_inference 25 "${bench[@]}" --inference --peers "${peers[@]}"
 wait
 
 passed=true
@@ -104,7 +110,9 @@ for name in "${stages[@]}"; do
     echo "$name failed with status $status; see $out/$name.log" >&2
   fi
 done
-$passed || [[ $platform == cpu ]] || echo "Without a GPU, PLATFORM=cpu rehearses this check." >&2
+if [[ $platform != cpu && ! -f $out/lstm_scan.json ]]; then
+  echo "Without a GPU, PLATFORM=cpu rehearses this check." >&2
+fi
 IFS=,
 echo "{\"platform\": \"$platform\", \"passed\": $passed, \"stages\": {${outcomes[*]}}}" |
   tee "$out/summary.json"

@@ -12,6 +12,9 @@ from revsum_jax.system.cache import cache_key, cache_root, is_intact
 from revsum_jax.version import __version__
 
 FILE = "findings.json"
+# Tried beside the scan. Not fused_gpu, which has passed a trial and also given a wrong result: see
+# docs/design/accelerator-kernels.md.
+CHALLENGERS = ("cudnn", "fused_tpu")
 # The rest is for the weights, the optimiser, the other layers and the corpus.
 _MEMORY_SHARE = 0.5
 
@@ -60,7 +63,7 @@ def shelf(chip: Chip, precision: str, hidden: int) -> str:
     """The place in the cache for trials that differ only in their batch's shape."""
     installed = (f"{each.name} {each.version}" for each in importlib.metadata.distributions())
     libraries = sorted({x for x in installed if any(y in x for y in ("jax", "cudnn", "libtpu"))})
-    key = [__version__, libraries, chip.kind, chip.software, precision, hidden]
+    key = [__version__, CHALLENGERS, libraries, chip.kind, chip.software, precision, hidden]
     return f"lstm/{cache_key(key)}"
 
 

@@ -20,6 +20,7 @@ from revsum_jax.kernels import BACKENDS
 from revsum_jax.kernels.check import TOLERANCES, both_passes, random_problem, relative_errors
 from revsum_jax.kernels.compute import USUAL_UNROLL, Compute, compute_for, precision_for, taking
 from revsum_jax.kernels.findings import (
+    CHALLENGERS,
     Candidate,
     Finding,
     Sizes,
@@ -38,7 +39,6 @@ logger = logging.getLogger(__name__)
 _CANDIDATE_SECONDS = 60
 _PREPARATION_SECONDS = 180  # To find the devices, or to run the reference.
 _UNROLLS = (4, USUAL_UNROLL, 16)
-_CHALLENGERS = ("cudnn", "fused_gpu", "fused_tpu")
 _DEVICE_OPTIONS = ("jax_platforms", "jax_cuda_visible_devices", "jax_rocm_visible_devices")
 # Without these, a slice's worker waits for all the others to start too. Each has four chips.
 _ONE_TPU_WORKER = {
@@ -76,7 +76,7 @@ def hold_trial(runtime: RuntimeConfig, sizes_on: Callable[[int], Sizes]) -> None
 def candidates(chip: Chip, precision: str, hidden: int) -> list[Candidate]:
     scans = [Candidate("scan", unroll) for unroll in _UNROLLS]
     scans += [Candidate("scan", USUAL_UNROLL, capture_loops=True)] * chip.is_nvidia
-    suited = (name for name in _CHALLENGERS if not BACKENDS[name].obstacle(chip, hidden, precision))
+    suited = (name for name in CHALLENGERS if not BACKENDS[name].obstacle(chip, hidden, precision))
     return [*scans, *map(Candidate, suited)]
 
 

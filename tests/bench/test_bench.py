@@ -6,14 +6,17 @@ import threading
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 
+import jax
 import numpy as np
 import pytest
+from jax.experimental import io_callback
 
 from revsum_jax.bench import race, timing
 from revsum_jax.bench.cases import cases_for
 from revsum_jax.bench.contenders import build_runner, choose_peers, variants_of
 from revsum_jax.bench.flops import lstm_flops_per_review
 from revsum_jax.bench.job import Job
+from revsum_jax.bench.lstm_check import check_lstm
 from revsum_jax.bench.processes import Isolated
 from revsum_jax.bench.workload import build_workload, with_review_length
 from revsum_jax.cli import formatting, main
@@ -250,6 +253,21 @@ def test_a_back_end_that_cannot_run_here_is_refused_as_a_peer(job):
     [variant] = variants_of("revsum_fused_tpu", job)
     with pytest.raises(UserError, match="needs a TPU v4 or later, and JAX is on cpu"):
         build_runner("revsum_fused_tpu", job, variant._replace(precision="bfloat16"))
+
+
+@pytest.mark.parametrize("fault", [1.1, np.nan])
+def test_the_check_fails_a_back_end_that_is_wrong_in_one_launch(monkeypatch, fault):
+    factors = iter([1, 1, fault])  # Every second launch has other weights, and isn't compared.
+
+    def flaky(*problem):
+        factor = io_callback(lambda: np.float32(next(factors, 1)), np.float32(0))
+        return factor * scan.bilstm(*problem)
+
+    monkeypatch.setitem(BACKENDS, "scan", Backend(flaky))
+    first, second = check_lstm("scan", jax.devices()[0], 4, "float32")
+    assert (first["passed"], first["launches"], first["wrong_launches"]) == (False, 2, 1)
+    assert first["errors"]["outputs"] == pytest.approx(fault - 1, rel=1e-3, nan_ok=True)
+    assert (second["passed"], second["wrong_launches"]) == (True, 0)
 
 
 @pytest.mark.slow

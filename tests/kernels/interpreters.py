@@ -14,4 +14,6 @@ def interpreted(name):
         # Two cores share the grid's parallel axes, as on a v4 or a v5p.
         settings = tpu.InterpretParams(detect_races=True, num_cores_or_threads=2)
         return tpu.force_tpu_interpret_mode(settings)
-    return mosaic_gpu.force_gpu_interpret_mode(mosaic_gpu.InterpretGPUParams(detect_races=True))
+    # This one takes a barrier to order all memory, so it would not notice a missing fence.
+    settings = mosaic_gpu.InterpretGPUParams(detect_races=True, inline_mgpu="ignore")
+    return mosaic_gpu.force_gpu_interpret_mode(settings)

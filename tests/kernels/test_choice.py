@@ -8,7 +8,6 @@ from revsum_jax.config import RuntimeConfig
 from revsum_jax.errors import UserError
 from revsum_jax.kernels.compute import compute_for, resolve_runtime
 from revsum_jax.kernels.findings import Candidate, Finding, Sizes, shelf, write_findings
-from revsum_jax.kernels.gpu import lstm as fused_gpu
 from revsum_jax.kernels.trial import candidates
 from revsum_jax.parallel.devices import Chip
 from revsum_jax.system.cache import cached_folder
@@ -39,9 +38,9 @@ def chosen(sizes=SIZES, chip=H100, **settings):
 @pytest.mark.parametrize(
     ("chip", "precision", "hidden", "others"),
     [
-        (H100, "bfloat16", 256, ["cudnn", "fused_gpu"]),
+        (H100, "bfloat16", 256, ["cudnn"]),
         (H100, "float32", 256, ["cudnn"]),
-        (H100, "bfloat16", 48, ["cudnn"]),
+        (tpu("TPU v4"), "bfloat16", 48, []),
         (T4, "bfloat16", 256, ["cudnn"]),
         (AMD, "bfloat16", 256, []),
         (tpu("TPU v5 lite"), "bfloat16", 256, ["fused_tpu"]),
@@ -51,8 +50,6 @@ def chosen(sizes=SIZES, chip=H100, **settings):
     ],
 )
 def test_each_chip_tries_what_suits_it(chip, precision, hidden, others):
-    if fused_gpu.unmet_need(256, "bfloat16"):  # This JAX is too old for it.
-        others = [name for name in others if name != "fused_gpu"]
     scans = [Candidate("scan", unroll) for unroll in (4, 8, 16)]
     scans += [CAPTURED] if "cudnn" in others else []
     assert candidates(chip, precision, hidden) == [*scans, *map(Candidate, others)]
@@ -94,6 +91,14 @@ def test_findings_hold_for_their_own_chip_precision_and_units_and_the_nearest_ba
     assert chosen(precision="float32") == Candidate("scan", 8)
     assert chosen(SIZES._replace(hidden=128)) == Candidate("scan", 8)
     assert chosen(chip=H100._replace(kind="NVIDIA H200")) == Candidate("scan", 8)
+
+
+def test_a_back_end_that_is_no_longer_tried_is_not_taken_from_the_cache(monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("revsum_jax.kernels.findings.CHALLENGERS", ("fused_gpu",))
+        store([Finding(Candidate("fused_gpu"), 1.0, 1.0)])
+        assert chosen() == Candidate("fused_gpu")
+    assert chosen() == Candidate("scan", 8)
 
 
 def test_captured_loops_reach_the_compiler_but_not_under_pmap():

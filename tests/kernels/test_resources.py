@@ -1,4 +1,4 @@
-"""What the fused kernels ask of their hardware, found without it."""
+"""What the accelerators' back ends ask of their hardware, found without it."""
 
 import importlib.util
 import math
@@ -18,20 +18,48 @@ from tests.kernels.interpreters import needs_mosaic_gpu
 from tests.support import ROOT, user_environment
 
 H100_SHARED_BYTES = 227 * 2**10
+# What PTX's memory model needs between one block's write and another's read of it.
+EXCHANGE = [
+    "cp.async.bulk.wait_group",
+    "fence.release.cluster",
+    "mbarrier.arrive.shared::cluster",
+    "mbarrier.try_wait",
+    "fence.acquire.cluster",
+    "fence.proxy.async.global",
+    "shared::cluster.global",
+]
 V5E_KERNEL_VMEM_BYTES = 16 * 2**20  # What a kernel gets by default, of 128 MiB.
+
+
+needs_plug_in = pytest.mark.skipif(
+    not importlib.util.find_spec("jax_cuda13_plugin"), reason="No cuda extra."
+)
+
+
+@pytest.mark.slow
+@needs_plug_in
+def test_cudnn_is_handed_its_sequences_in_row_major_order():
+    command = [sys.executable, "-m", "tests.kernels.compile_cudnn_for_h100"]
+    program = subprocess.check_output(command, env=user_environment(), cwd=ROOT, text=True)
+    types = dict(re.findall(r"(%\S+) = (\S+)", program))
+    calls = re.findall(r'= (.*) custom-call\((.*)\), custom_call_target="cudnn_rnn', program)
+    for (results, operands), sequences in zip(calls, (2, 4), strict=True):  # x, y, dy and dx.
+        passed = results + " ".join(types[name] for name in re.findall(r"%[\w.-]+", operands))
+        assert re.findall(r"f32\[37,64,\d+\]\{(.*?)\}", passed) == ["2,1,0"] * sequences
 
 
 @pytest.mark.slow
 @needs_mosaic_gpu
-@pytest.mark.skipif(not importlib.util.find_spec("jax_cuda13_plugin"), reason="No cuda extra.")
+@needs_plug_in
 @pytest.mark.parametrize(
     ("hidden", "batch"),
     [(128, 128), (256, 64), (256, 128), (256, 512), (512, 32), (512, 64), (512, 128)],
 )
-def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
+def test_the_gpu_kernels_compile_for_sm_90_with_their_fences_and_within_its_memory(
     tmp_path, hidden, batch
 ):
     environment = user_environment(
+        MOSAIC_GPU_DUMP_PTX="1",
         MOSAIC_GPU_DUMP_PTXAS="1",
         MOSAIC_GPU_DUMP_RESOURCES="1",
         MOSAIC_GPU_DUMP_TO=str(tmp_path),
@@ -44,10 +72,11 @@ def test_the_gpu_kernels_compile_for_sm_90_within_shared_memory_and_registers(
         assert " 0 bytes spill stores, 0 bytes spill loads" in assembled.read_text()
         shared = int(re.search(r"smem_scratch_bytes=(\d+)", resources.read_text())[1])
         registers = re.search(r"Used (\d+) registers", assembled.read_text())[1]
-        print(
-            f"{kernel}, {hidden} units, batch {batch}: {shared / 2**10:.0f} KiB, {registers} registers"
-        )
+        print(f"{kernel}, {hidden}x{batch}: {shared / 2**10:.0f} KiB, {registers} registers")
         assert 2**16 < shared < H100_SHARED_BYTES - 2**10  # The rest is for barriers.
+        [ptx] = tmp_path.glob(f"{kernel}*.ptx")
+        found = re.findall("|".join(map(re.escape, EXCHANGE)), ptx.read_text())
+        assert " ".join(EXCHANGE) in " ".join(found)
 
 
 @pytest.mark.skipif(jax.__version_info__ < (0, 12, 1), reason="No check of coalescing in this JAX.")

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.experimental import pallas as pl
+from jax.experimental.mosaic import gpu as mosaic
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from revsum_jax.kernels.fused import Ref
@@ -148,8 +149,12 @@ class Block:
         for index, place in enumerate(self._parts(self._shared, time)):
             plgpu.copy_smem_to_gmem(scratch.outgoing.at[index], place)
         plgpu.wait_smem_to_gmem(0)
+        # By itself, the barrier orders memory only within a block.
+        _fence("release.cluster")
         plgpu.barrier_arrive(scratch.all_written.at[jax.lax.rem(step, 2)])
         plgpu.barrier_wait(scratch.all_written.at[jax.lax.rem(step, 2)])
+        _fence("acquire.cluster")
+        _fence("proxy.async.global")  # For the copy engine, which does the reading.
         features = scratch.gathered.shape[1]
         written = self._shared.at[time, self._reviews, pl.ds(self.direction * features, features)]
         plgpu.copy_gmem_to_smem(written, scratch.gathered, scratch.gathered_ready)
@@ -201,6 +206,16 @@ def widened(loaded: jax.Array) -> jax.Array:
 def _read(array: Ref, layout: Any = plgpu.Layout.WGMMA) -> jax.Array:
     """From global memory straight into registers, which JAX 0.11.2 does only unoptimized."""
     return plgpu.load(array, layout=layout, optimized=False)  # type: ignore[call-arg, unused-ignore]
+
+
+def _fence(kind: str) -> None:
+    """Pallas has none for global memory."""
+
+    @plgpu.inline_mgpu()
+    def fence(_: object) -> None:
+        mosaic.utils.inline_ptx(f"fence.{kind};", has_side_effects=True)  # type: ignore[attr-defined, unused-ignore]
+
+    fence()
 
 
 def _zeros(shape: Sequence[int]) -> jax.Array:
