@@ -1,4 +1,4 @@
-"""Predicted ratings, and their scores, which all derive from one confusion matrix."""
+"""Predicted ratings, and their scores, most of which derive from one confusion matrix."""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 
 from revsum_jax.batch import STARS
+from revsum_jax.scoring.calibration import CalibrationError, log_loss
 
 
 class Prediction(TypedDict):
@@ -51,6 +52,13 @@ def scores(confusion: np.ndarray) -> dict[str, Any]:
         "majority": {"rating": commonest + 1, **_headline_scores(always_commonest)},
         "confusion": confusion.tolist(),
     }
+
+
+def scores_with_loss(log_probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """`scores`, and the two that judge the probabilities."""
+    confusion = confusion_matrix(labels, log_probabilities.argmax(axis=1))
+    error = CalibrationError().add(np.exp(log_probabilities), labels)
+    return scores(confusion) | {"loss": log_loss(log_probabilities, labels), "ece": error.value()}
 
 
 def _headline_scores(confusion: np.ndarray) -> dict[str, float]:

@@ -9,12 +9,7 @@ from revsum_jax.corpus.sources import Source
 from revsum_jax.corpus.transfer import with_transfer_text
 from revsum_jax.models.classifier import Classifier
 from revsum_jax.scoring import metrics
-from revsum_jax.scoring.calibration import (
-    CalibrationError,
-    fit_temperature,
-    log_loss,
-    with_temperature,
-)
+from revsum_jax.scoring.calibration import fit_temperature, with_temperature
 from revsum_jax.tasks.task import Calibration, Outputs, Scores, Task, Use, facts_of
 from revsum_jax.tokens.vocabulary import Vocabulary, with_pair_limits, with_shared_limit
 
@@ -48,10 +43,7 @@ class RatingTask(Task):
         return {"temperature": fit_temperature(dev.values, _labels(dev))}
 
     def scores(self, outputs: Outputs, calibration: Calibration) -> Scores:
-        labels, logs = _labels(outputs), _calibrated(outputs, calibration)
-        scores = metrics.scores(metrics.confusion_matrix(labels, logs.argmax(axis=1)))
-        error = CalibrationError().add(np.exp(logs), labels)
-        return scores | {"loss": log_loss(logs, labels), "ece": error.value()}
+        return metrics.scores_with_loss(_calibrated(outputs, calibration), _labels(outputs))
 
     def merit(self, scores: Scores) -> float:
         select_by = self.config.train.select_by
