@@ -16,15 +16,15 @@ def get_config() -> Config:
             name="encoder",
             pretrained="sentence-transformers/all-MiniLM-L6-v2",
             summary_dropout=0.15,
+            teacher_weight=0.5,  # In marc_best, where hub:stars teaches it.
         ),
         optimizer=OptimizerConfig(
-            learning_rate=1.5e-4,
+            learning_rate=2e-4,
             warmup_steps=100,
-            decay_epochs=1,
+            decay_epochs=2,
             weight_decay=0.05,
             max_gradient_norm=1.0,
         ),
-        train=TrainConfig(
-            batch_size=64, microbatches=2, epochs=1, bucket_run=1, calibrate=True, eval_every=1200
-        ),
+        # The microbatches save a CPU's memory. As in marc_best, only the last step is scored.
+        train=TrainConfig(microbatches=4, epochs=2, bucket_run=1, calibrate=True, eval_every=10**9),
     )
