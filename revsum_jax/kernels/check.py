@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
-from revsum_jax.kernels import reference
 from revsum_jax.kernels.interface import BiLSTMFunction, Inputs, Lookup, LSTMWeights, as_array
 
 # Relative to each array's largest reference value. bfloat16 rounds an operand by up to 2**-8.
@@ -62,9 +61,3 @@ def relative_errors(actual: Mapping[str, Any], expected: Mapping[str, Any]) -> d
         name: float(abs(actual[name] - value).max() / max(abs(value).max(), 1e-30))
         for name, value in expected.items()
     }
-
-
-def errors_from_reference(lstm: BiLSTMFunction, precision: str, **sizes: int) -> dict[str, float]:
-    problem = random_problem(**sizes)
-    actual = outputs_and_gradients(lstm, precision, *problem)
-    return relative_errors(actual, outputs_and_gradients(reference.bilstm, "float32", *problem))

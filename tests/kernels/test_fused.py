@@ -10,10 +10,10 @@ from jax.experimental.pallas import mosaic_gpu
 from revsum_jax.kernels import BACKENDS, reference
 from revsum_jax.kernels.check import (
     TOLERANCES,
-    errors_from_reference,
     outputs_and_gradients,
     random_problem,
 )
+from tests.kernels.comparison import errors_from_reference
 from tests.kernels.interpreters import FUSED, interpreted, needs_mosaic_gpu
 
 # 19 rows fill one tile and part of another, and have every length from 0 to 3.

@@ -10,13 +10,13 @@ from revsum_jax.bench.peers import flax_stock
 from revsum_jax.kernels import BACKENDS, reference
 from revsum_jax.kernels.check import (
     TOLERANCES,
-    errors_from_reference,
     outputs_and_gradients,
     random_problem,
 )
 from revsum_jax.kernels.xla import scan
 from revsum_jax.kernels.xla.affine import affine
 from tests import equations
+from tests.kernels.comparison import errors_from_reference
 
 pytestmark = pytest.mark.usefixtures("cudnn")
 
