@@ -22,12 +22,14 @@ _STUDENT = Config(
     model=ModelConfig(
         embedding_size=128,
         embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
-        hidden_size=96,
-        layers=1,
+        hidden_size=64,
+        layers=3,
         heads=2,
-        dropout=0.2,
+        dropout=0.1,
+        teacher_weight=1.0,
+        teacher_temperature=3.0,
     ),
-    teacher=TeacherConfig(config=DEFAULT, unrated_rows=True, short_copies=12_000),
+    teacher=TeacherConfig(config=DEFAULT, unrated_rows=True),
     optimizer=OptimizerConfig(
         learning_rate=4e-3,
         warmup_steps=50,
@@ -37,7 +39,8 @@ _STUDENT = Config(
     ),
     train=TrainConfig(batch_size=64, bucket_run=1, log_every=100),
 )
-_TEXTS_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 150_000, 2, 8
+_TEXTS_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 500_000, 2, 8
+_COPIES_PER_REVIEW, _LEAST_COPIES, _MOST_COPIES = 10, 12_000, 100_000
 _LEAST_PIECES, _MOST_PIECES = 2000, 8000
 _NEVER = 10**9  # Steps.
 
@@ -52,11 +55,15 @@ def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Confi
         )
     config = with_overrides(_STUDENT, {"teacher.config": start} | given)
     count = count_reviews(config.data)
-    texts = count * (1 + config.teacher.augmented_copies) + config.teacher.short_copies
+    copies = min(max(_COPIES_PER_REVIEW * count, _LEAST_COPIES), _MOST_COPIES)
+    if "teacher.short_copies" in given:
+        copies = config.teacher.short_copies
+    texts = count * (1 + config.teacher.augmented_copies) + copies
     epochs = min(max(math.ceil(_TEXTS_SHOWN / texts), _LEAST_EPOCHS), _MOST_EPOCHS)
     scaled = {
         # With a piece for each word that it has seen, it would never learn to read a new one.
         "data.vocab_size": min(max(2 * count, _LEAST_PIECES), _MOST_PIECES),
+        "teacher.short_copies": copies,
         "optimizer.decay_epochs": float(epochs),
         "train.epochs": epochs,
         # A small dev split would pick a step, or a temperature, by luck.

@@ -10,7 +10,7 @@ import pytest
 import revsum_jax
 from revsum_jax.config import load_config
 from revsum_jax.tasks.registry import task_for
-from revsum_jax.training import encodings, recipe
+from revsum_jax.training import encodings, fast_recipe, recipe
 from revsum_jax.training.teacher_runs import OwnTeacher
 from tests.support import distinct_rows, write_rows
 
@@ -66,6 +66,23 @@ def test_a_student_learns_from_all_the_text_and_is_shown_beside_its_teacher(
     shutil.rmtree(run / "teacher")
     again = revsum_jax.train(path, fast=True, start_from=hub, overrides=SMALL)
     assert again["test"] == results["test"]
+
+
+@pytest.mark.parametrize(
+    ("reviews", "given", "copies", "epochs"),
+    [
+        (500, {}, 12_000, 8),
+        (9000, {}, 90_000, 6),
+        (300_000, {}, 100_000, 2),
+        (9000, {"teacher.short_copies": "191000"}, 191_000, 3),
+    ],
+)
+def test_the_copies_and_epochs_follow_the_files_size(
+    monkeypatch, tmp_path, reviews, given, copies, epochs
+):
+    monkeypatch.setattr(fast_recipe, "count_reviews", lambda data: reviews)
+    config = fast_recipe.fast_config("mine.csv", given, tmp_path)
+    assert (config.teacher.short_copies, config.train.epochs) == (copies, epochs)
 
 
 @pytest.mark.parametrize(
