@@ -22,7 +22,7 @@ BASE = {
     "optimizer.weight_decay": 0.05,
     "optimizer.average_steps": 500,
     "train.calibrate": True,
-    "train.eval_every": 10_000,  # Only the last step is scored, so that no variant is lucky.
+    "train.eval_every": 0,  # Only the last step is scored, so that no variant is lucky.
 }
 VARIANTS: dict[str, dict[str, Any]] = {
     "base": {},

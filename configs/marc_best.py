@@ -35,5 +35,5 @@ def get_config() -> Config:
             average_steps=500,
         ),
         # Only the last step is scored, since dev's accuracy would pick among the others by luck.
-        train=TrainConfig(batch_size=512, epochs=2, calibrate=True, eval_every=10**9),
+        train=TrainConfig(batch_size=512, epochs=2, calibrate=True, eval_every=0),
     )

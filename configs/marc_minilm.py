@@ -26,5 +26,5 @@ def get_config() -> Config:
             max_gradient_norm=1.0,
         ),
         # The microbatches save a CPU's memory. As in marc_best, only the last step is scored.
-        train=TrainConfig(microbatches=4, epochs=2, bucket_run=1, calibrate=True, eval_every=10**9),
+        train=TrainConfig(microbatches=8, epochs=2, bucket_run=1, calibrate=True, eval_every=0),
     )

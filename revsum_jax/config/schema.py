@@ -172,7 +172,7 @@ class TrainConfig:
     bucket_run: PositiveInt = 4  # Consecutive steps that share a bucket, and so a dispatch.
     select_by: Literal["accuracy", "macro_f1", "mae"] = "accuracy"
     calibrate: NeverIgnored[bool] = False  # Whether the probabilities take a temperature from dev.
-    eval_every: Free[PositiveInt | None] = None  # None is about four times an epoch.
+    eval_every: Free[NonNegativeInt | None] = None  # None is about four an epoch; 0, only the end.
     checkpoint_every: Free[PositiveInt | None] = None  # None is about once a minute.
     log_every: Free[PositiveInt] = 20
 

@@ -42,7 +42,6 @@ _STUDENT = Config(
 _TEXTS_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 500_000, 2, 8
 _COPIES_PER_REVIEW, _LEAST_COPIES, _MOST_COPIES = 10, 12_000, 100_000
 _LEAST_PIECES, _MOST_PIECES = 2000, 8000
-_NEVER = 10**9  # Steps.
 
 
 def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Config:
@@ -67,7 +66,7 @@ def fast_config(path: str, overrides: Mapping[str, Any], workdir: Name) -> Confi
         "optimizer.decay_epochs": float(epochs),
         "train.epochs": epochs,
         # A small dev split would pick a step, or a temperature, by luck.
-        "train.eval_every": _NEVER,
+        "train.eval_every": 0,
         "train.calibrate": count >= SMALL_FILE,
     }
     return with_overrides(config, kept_on_resuming(scaled, RunFolder(workdir)) | given)

@@ -115,10 +115,10 @@ def _settled(
     """With all that was left open named. A run keeps its steps between scores."""
     train, dev, batch_size = corpus.splits["train"], corpus.splits["dev"], config.train.batch_size
     spacing = steps_between_scores(steps_per_epoch(train, batch_size), len(dev.labels) / batch_size)
-    before = stored.config.train.eval_every if stored else None
+    wishes = config.train.eval_every, stored.config.train.eval_every if stored else None, spacing
     settings = {
         "data.pipeline": choose_pipeline(config.data.pipeline, train, parallel.chip.memory),
-        "train.eval_every": config.train.eval_every or before or spacing,
+        "train.eval_every": next(wish for wish in wishes if wish is not None),
     }
     runtime = runtime_for(config, corpus.vocabulary, parallel.chip, len(parallel.devices))
     return with_overrides(dataclasses.replace(config, runtime=runtime), settings)

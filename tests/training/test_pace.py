@@ -90,6 +90,12 @@ def test_scores_are_spaced_by_the_epoch_and_the_size_of_dev(epoch_steps, dev_bat
     assert pace.steps_between_scores(epoch_steps, dev_batches) == steps
 
 
+def test_a_spacing_of_zero_scores_only_the_last_step_also_after_resuming(tmp_path):
+    train(tiny_config({"train.max_steps": 25, "train.eval_every": 0}), tmp_path)
+    train(tiny_config({"train.max_steps": 101, "train.eval_every": None}), tmp_path)
+    assert [record["step"] for record in logged(tmp_path, "dev")] == [25, 101]
+
+
 def test_a_resumed_run_keeps_its_spacing_and_a_new_one_takes_the_rule(tmp_path):
     train(tiny_config({"train.max_steps": 25}), tmp_path / "old")
     for name, expected in (("old", [25, 50, 75, 100, 101]), ("new", [100, 101])):
