@@ -119,12 +119,24 @@ class Forward {
       for (Index row = 0; step < end; row += convoy.running(step++)) {
         const auto sums = chunk.row_range(row, convoy.running(step));
         add_product<T>(hidden, panels_of(direction, recurrent_panels_), sums);
+        const Index continuing = step + 1 < convoy.steps() ? convoy.running(step + 1) : 0;
         for (Index member = 0; member < sums.rows; ++member) {
+          if (member < continuing) prefetch_token(direction, convoy.token(member, step + 1));
           finish_token(direction, convoy.token(member, step), sums[member], cells[member],
                        hidden[member]);
         }
       }
     }
+  }
+
+  // A convoy moves through more texts at once than the CPU's own prefetcher follows.
+  [[gnu::always_inline]] void prefetch_token(Index direction, Index token) const {
+    if (inputs_.looked_up()) {
+      prefetch(projected_[inputs_.place(token)] + direction * sum_columns(), sum_columns());
+    } else {
+      prefetch(inputs_[token], inputs_.features());
+    }
+    prefetch(states_[token] + direction * units_, units_);
   }
 
   void finish_token(Index direction, Index token, float* sums, float* cell, T* hidden) const {

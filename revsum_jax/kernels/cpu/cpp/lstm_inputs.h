@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "call.h"
@@ -23,13 +22,17 @@ class LstmInputs {
     }
     const auto ids = call.argument<std::int32_t>("ids", {texts.count(), kAny});
     texts.width_of(ids.rows * ids.columns);
-    std::unordered_map<std::int32_t, Index> place_of;
+    constexpr std::int32_t kUnseen = -1;
+    std::vector<std::int32_t> place_of(vectors.rows, kUnseen);
+    places_.reserve(texts.tokens());
     for (Index text = 0; text < texts.count(); ++text) {
       for (const std::int32_t id : std::span(ids[text], texts.length(text))) {
         require(id >= 0 && id < vectors.rows, "an id is outside the table");
-        const auto [entry, is_new] = place_of.try_emplace(id, std::ssize(distinct_));
-        if (is_new) distinct_.push_back(id);
-        places_.push_back(entry->second);
+        if (place_of[id] == kUnseen) {
+          place_of[id] = static_cast<std::int32_t>(distinct_.size());
+          distinct_.push_back(id);
+        }
+        places_.push_back(place_of[id]);
       }
     }
     count_ = std::ssize(distinct_);

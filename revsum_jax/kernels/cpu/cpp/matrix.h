@@ -37,13 +37,15 @@ struct Matrix {
 
 constexpr Index kCacheLine = 64;
 
+// GCC drops a call to a function that only prefetches, unless it has inlined it first.
 template <class T>
-inline void prefetch(Matrix<T> matrix) {
-  for (Index row = 0; row < matrix.rows; ++row) {
-    for (Index column = 0; column < matrix.columns; column += kCacheLine / sizeof(T)) {
-      __builtin_prefetch(matrix[row] + column);
-    }
-  }
+[[gnu::always_inline]] inline void prefetch(const T* values, Index count) {
+  for (Index i = 0; i < count; i += kCacheLine / sizeof(T)) __builtin_prefetch(values + i);
+}
+
+template <class T>
+[[gnu::always_inline]] inline void prefetch(Matrix<T> matrix) {
+  for (Index row = 0; row < matrix.rows; ++row) prefetch(matrix[row], matrix.columns);
 }
 
 // Owns its values, which start undefined.
