@@ -25,6 +25,7 @@ from revsum_jax.scoring.metrics import scores_with_loss
 from revsum_jax.system.host import prepare_host
 
 ROUNDS = 3
+TURN_SECONDS = 10  # One pass of a fast model is so short that a garbage collection would skew it.
 KEPT = ("accuracy", "accuracy_interval", "macro_f1", "mae", "loss", "ece")
 
 
@@ -61,9 +62,10 @@ def speeds(path: str, *named_runs: str) -> None:
     rates: dict[str, list[float]] = {name: [] for name in predictors}
     for _ in range(1 + ROUNDS):
         for name, predictor in predictors.items():
-            start = time.perf_counter()
-            predictor.predict(reviews, summaries)
-            rates[name].append(round(len(reviews) / (time.perf_counter() - start), 1))
+            start, rated = time.perf_counter(), 0
+            while (seconds := time.perf_counter() - start) < TURN_SECONDS:
+                rated += len(predictor.predict(reviews, summaries))
+            rates[name].append(round(rated / seconds, 1))
     for name, (_, *timed) in rates.items():
         row = {"name": name, "reviews_per_s": statistics.median(timed), "rounds": timed}
         print(json.dumps(row))

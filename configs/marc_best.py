@@ -17,6 +17,7 @@ def get_config() -> Config:
             embedding_size=256,
             embeddings_from="sentence-transformers/all-MiniLM-L6-v2",
             hidden_size=64,
+            layers=3,
             heads=2,
             dropout=0.1,
             summary_dropout=0.1,
@@ -29,11 +30,11 @@ def get_config() -> Config:
         optimizer=OptimizerConfig(
             learning_rate=5e-3,
             warmup_steps=100,
-            decay_epochs=2,
+            decay_epochs=4,
             weight_decay=0.05,
             max_gradient_norm=1.0,
             average_steps=500,
         ),
         # Only the last step is scored, since dev's accuracy would pick among the others by luck.
-        train=TrainConfig(batch_size=512, epochs=2, calibrate=True, eval_every=0),
+        train=TrainConfig(batch_size=512, epochs=4, calibrate=True, eval_every=0),
     )
